@@ -1,0 +1,56 @@
+/* The arithmetic of a policy: what a request costs, and what an account may hold or waste. */
+#ifndef POOLSHIM_BUDGET_H
+#define POOLSHIM_BUDGET_H
+
+#include "pool/pool.h"
+
+/* Rounding alone can use up the budget; a program in that state still gets a small cache. */
+#define BUDGET_LEAST_IDLE (32 * MIB)
+
+static inline uint64_t smaller(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static inline uint64_t minus_or_zero(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}
+
+/* The smallest block for a request: about what the driver would set aside for it. */
+static inline uint64_t budget_footprint(const pool_policy *policy, uint64_t request) {
+    return size_on_grid(request > MIB ? round_up(request, policy->large_granule) : request);
+}
+
+static inline uint64_t budget_waste(const pool_block *block) {
+    const pool_policy *policy = &block->cache->account->policy;
+    return minus_or_zero(block->size, budget_footprint(policy, block->requested));
+}
+
+/* The idle bytes allowed once a block of `size` is live for `request`. */
+static inline uint64_t budget_idle(const pool_account *account, uint64_t size, uint64_t request) {
+    const pool_policy *policy = &account->policy;
+    uint64_t live = account->live_bytes + size;
+    uint64_t idle = smaller(policy->max_idle_bytes, minus_or_zero(policy->max_held, live));
+    if (!policy->follows_peak)
+        return idle;
+    uint64_t peak = larger(account->peak_requested, account->live_requested + request);
+    uint64_t held = peak + peak / 4 + policy->peak_allowance;
+    uint64_t footprints = account->live_bytes - account->waste_bytes;
+    uint64_t least = footprints > held ? BUDGET_LEAST_IDLE : 0;
+    return smaller(idle, larger(minus_or_zero(held, live), least));
+}
+
+/* A live block cannot be evicted, so its waste must leave the budget reachable. */
+static inline uint64_t budget_spare_waste(const pool_account *account, uint64_t request) {
+    const pool_policy *policy = &account->policy;
+    uint64_t limit = policy->max_total_waste;
+    if (policy->follows_peak)
+        limit = smaller(limit, account->peak_requested / 4 + policy->peak_allowance / 2);
+    return smaller(minus_or_zero(limit, account->waste_bytes),
+                   minus_or_zero(policy->max_held, account->live_bytes + request));
+}
+
+#endif

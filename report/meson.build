@@ -1,0 +1,10 @@
+subdir('settings')
+subdir('trace')
+
+# Linked into the preloaded object, so it uses glibc alone.
+report_sources = files()
+report_lib = static_library('report', report_sources, settings_sources, trace_format_sources,
+  include_directories: root_include, dependencies: glibc,
+  pic: true, gnu_symbol_visibility: 'hidden')
+
+subdir('command')

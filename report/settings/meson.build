@@ -1,0 +1,1 @@
+settings_sources = files('policy.c')

@@ -1,0 +1,1 @@
+trace_format_sources = files()
