@@ -15,10 +15,10 @@ add_project_arguments(
 )
 
 # Only the toolkit's headers are needed: the driver and CUPTI are opened at run time.
-nvcc = find_program(get_option('cuda_root') / 'bin/nvcc', 'nvcc', '/usr/local/cuda/bin/nvcc',
+nvcc = find_program(get_option('toolkit') / 'bin/nvcc', 'nvcc', '/usr/local/cuda/bin/nvcc',
                     required: false)
-cuda_candidates = [get_option('cuda_root')]
-if get_option('cuda_root') == ''
+cuda_candidates = [get_option('toolkit')]
+if get_option('toolkit') == ''
   cuda_candidates = nvcc.found() ? [fs.parent(fs.parent(nvcc.full_path()))] : []
   cuda_candidates += ['/usr/local/cuda', '/opt/cuda', '/usr']
 endif
@@ -30,7 +30,7 @@ foreach candidate : cuda_candidates
 endforeach
 if cuda_root == ''
   error('cuda.h is not under ' + ', '.join(cuda_candidates) +
-        '. Install the CUDA toolkit, or pass -Dcuda_root=FOLDER.')
+        '. Install the CUDA toolkit, or pass -Dtoolkit=FOLDER.')
 endif
 cuda_include_args = []
 foreach folder : ['include', 'extras/CUPTI/include']
