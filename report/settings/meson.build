@@ -1,1 +1,1 @@
-settings_sources = files('policy.c')
+settings_sources = files('policy.c', 'settings.c', 'span.c', 'suggest.c', 'table.c', 'values.c')

@@ -1,1 +1,1 @@
-trace_format_sources = files()
+trace_format_sources = files('format.c')
