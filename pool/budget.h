@@ -43,10 +43,21 @@ static inline uint64_t budget_idle(const pool_account *account, uint64_t size, u
     return smaller(idle, larger(minus_or_zero(held, live), least));
 }
 
+enum { MISSES_THAT_SHOW_CHURN = 3, LONGEST_BURST_IN_CHURN = 16 };
+
+/* A run of allocations with no free between them may be filling the card for good. */
+static inline bool budget_is_frugal(const pool_account *account) {
+    const pool_policy *policy = &account->policy;
+    return policy->frugal_waste < policy->max_total_waste &&
+           (account->replacement_misses < MISSES_THAT_SHOW_CHURN ||
+            account->allocations_since_free >= LONGEST_BURST_IN_CHURN ||
+            account->peak_requested >= policy->frugal_peak);
+}
+
 /* A live block cannot be evicted, so its waste must leave the budget reachable. */
 static inline uint64_t budget_spare_waste(const pool_account *account, uint64_t request) {
     const pool_policy *policy = &account->policy;
-    uint64_t limit = policy->max_total_waste;
+    uint64_t limit = budget_is_frugal(account) ? policy->frugal_waste : policy->max_total_waste;
     if (policy->follows_peak)
         limit = smaller(limit, account->peak_requested / 4 + policy->peak_allowance / 2);
     return smaller(minus_or_zero(limit, account->waste_bytes),

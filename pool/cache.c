@@ -63,6 +63,7 @@ static void begin_life(pool_block *block, uint64_t request, uint64_t now) {
     account->live_bytes += block->size;
     account->waste_bytes += budget_waste(block);
     account->live_blocks++;
+    account->allocations_since_free++;
     account->peak_requested = larger(account->peak_requested, account->live_requested);
 }
 
@@ -147,6 +148,7 @@ static void note_miss(pool_cache *cache, uint64_t request) {
                 outgrown->size >= request / 2;
     cache->growth_streak = grew ? cache->growth_streak + 1 : 0;
     cache->last_miss = request;
+    cache->account->replacement_misses += outgrown && !cache->account->allocations_since_free;
 }
 
 static uint64_t class_ceiling(uint64_t size) {
@@ -158,9 +160,9 @@ uint64_t pool_plan(pool_cache *cache, uint64_t request) {
     const pool_account *account = cache->account;
     const pool_policy *policy = &account->policy;
     uint64_t footprint = budget_footprint(policy, request);
-    if (!policy->rounds_up)
-        return footprint;
     note_miss(cache, request);
+    if (budget_is_frugal(account))
+        return footprint;
     uint64_t spare = budget_spare_waste(account, footprint);
     uint64_t roomy = budget_footprint(policy, request + request / 3);
     if (is_growing(cache) && roomy - footprint <= smaller(spare, request / 2))
@@ -194,6 +196,7 @@ static bool has_room_for(const pool_block *block) {
 
 bool pool_put(pool_block *block, uint64_t now) {
     end_life(block);
+    block->cache->account->allocations_since_free = 0;
     block->state = POOL_EVICTED;
     if (block->reusable && has_room_for(block))
         begin_idle(block, now);

@@ -30,11 +30,13 @@ typedef struct {
     uint64_t min_size, max_size; /* requests outside this range are not cached */
     uint64_t max_waste_percent;  /* of one request */
     uint64_t max_total_waste;    /* over all live blocks */
-    bool lends_when_full;        /* rather than evict, exceed max_waste_percent */
-    bool rounds_up;              /* misses are dear, so obtain blocks that suit nearby sizes too */
-    uint64_t large_granule;      /* what the driver itself rounds requests over 1 MiB up to */
-    uint64_t idle_time;          /* in the caller's time unit */
-    uint64_t max_held;           /* idle blocks never raise live + idle above this */
+    /* Waste is capacity that the program loses. So the total stays within frugal_waste, and misses
+     * are not rounded up, except while sizes churn and the live peak is below frugal_peak. */
+    uint64_t frugal_waste, frugal_peak;
+    bool lends_when_full;   /* rather than evict, exceed max_waste_percent */
+    uint64_t large_granule; /* what the driver itself rounds requests over 1 MiB up to */
+    uint64_t idle_time;     /* in the caller's time unit */
+    uint64_t max_held;      /* idle blocks never raise live + idle above this */
 } pool_policy;
 
 typedef enum {
@@ -70,6 +72,8 @@ typedef struct {
     uint64_t live_bytes, idle_bytes, peak_held;
     uint64_t waste_bytes; /* live bytes beyond what the driver itself would have used */
     uint64_t live_blocks, idle_blocks;
+    uint64_t allocations_since_free;
+    uint64_t replacement_misses; /* those straight after a free */
     pool_block *newest_idle, *oldest_idle;
 } pool_account;
 
