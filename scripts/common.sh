@@ -28,6 +28,7 @@ has_package() {
     libyajl-dev) has_library yajl ;;
     libjansson-dev) has_library jansson ;;
     chromium) has_command chromium || has_command chromium-browser || has_command google-chrome ;;
+    groff-base) has_command groff ;;
     qemu-user) has_command qemu-aarch64 ;;
     gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;

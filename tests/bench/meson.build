@@ -1,3 +1,5 @@
+subdir('overhead')
+
 if not gpu_programs
   subdir_done()
 endif

@@ -22,7 +22,6 @@ driver_program = executable('driver', 'programs/driver.c', dependencies: cuda_he
   link_args: ['-L' + sim_dir, '-l:libcuda.so.1'], link_depends: sim_lib,
   override_options: ['debug=true'])
 programs = [driver_program]
-demo_programs = [driver_program, sim_lib]
 
 if gpu_programs
   toolkit_rpath = '-Xlinker=-rpath,' + cuda_root / 'lib64'
@@ -39,16 +38,14 @@ if gpu_programs
   }
   foreach name, recipe : recipes
     if fs.is_file(cuda_root / 'include' / recipe[1])
-      program = custom_target(input: 'programs' / recipe[0], output: name, depfile: name + '.d',
-        command: [nvcc_command, '-g', nvcc_files, recipe[2]])
-      programs += program
-      demo_programs += name == 'demo' ? [program] : []
+      programs += custom_target(input: 'programs' / recipe[0], output: name,
+        depfile: name + '.d', command: [nvcc_command, '-g', nvcc_files, recipe[2]])
     endif
   endforeach
 endif
 
 alias_target('gpu-programs', shim_lib, programs)
-alias_target('demo-programs', shim_lib, demo_programs)
+alias_target('demo-programs', shim_lib, driver_program, sim_lib)
 
 gpu_runner = files('run.py')
 foreach name : run_command(python, '-B', gpu_runner, '--list', check: true).stdout().split()
