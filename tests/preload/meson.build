@@ -1,0 +1,32 @@
+subdir('plugins')
+
+scenario_groups = [
+  'capacity', 'capture', 'errors', 'lifetime', 'neighbour', 'pointers', 'process', 'routes',
+  'sharing', 'threads', 'waiting',
+]
+scenario_sources = ['card.c', 'driver_calls.c', 'importer.c', 'main.c']
+foreach group : scenario_groups
+  scenario_sources += 'scenarios' / group + '.c'
+endforeach
+
+scenarios = executable('scenarios', scenario_sources,
+  include_directories: root_include,
+  dependencies: [cuda_headers, glibc],
+)
+
+run_scenarios = [files('run.py'), '--build', meson.project_build_root()]
+scenario_needs = [scenarios, plugins, shim_lib, sim_lib]
+
+foreach group : scenario_groups
+  test('scenarios ' + group, python, args: [run_scenarios, '--jobs', '2', group + '.c'],
+       depends: scenario_needs, suite: 'preload', timeout: 180)
+endforeach
+test('scenarios under stress', python, args: [run_scenarios, '--jobs', '2', '--timeout', '90', 'stress'],
+     depends: scenario_needs, suite: 'stress', timeout: 600)
+
+foreach name, chosen : {'scenarios': [], 'soak': ['soak']}
+  test(name + ' on the card', python, args: [run_scenarios, '--driver', 'real', chosen],
+       depends: scenario_needs, suite: 'gpu', is_parallel: false, timeout: 600)
+endforeach
+
+alias_target('preload-programs', scenario_needs)
