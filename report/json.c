@@ -97,7 +97,7 @@ static void put_timeline(writer *out, const profile *run) {
     put(out, "}");
 }
 
-void put_profile_members(writer *out, const profile *run) {
+static void put_profile_members(writer *out, const profile *run) {
     put_format(out, "{\"format\":\"" PROFILE_FORMAT "\",\"version\":%d", PROFILE_VERSION);
     put_text_member(out, "poolshim", POOLSHIM_VERSION);
     put_text_member(out, "mode", run->mode);

@@ -15,7 +15,4 @@ void put_field_members(writer *out, const field *fields, const void *record);
 /* Opens an object. */
 void put_name_members(writer *out, const site_name *name);
 
-/* Opens an object, and writes all but the sites and the cross-check. */
-void put_profile_members(writer *out, const profile *run);
-
 #endif

@@ -13,4 +13,6 @@ report_lib = static_library('report', report_sources, settings_sources, trace_fo
   include_directories: root_include, dependencies: [glibc, libdw_headers],
   pic: true, gnu_symbol_visibility: 'hidden')
 
+subdir('inspect')
+subdir('tune')
 subdir('command')

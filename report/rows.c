@@ -77,10 +77,14 @@ static int compare_rows(const void *left, const void *right) {
     return order ? order : strcmp(a->name.tag, b->name.tag);
 }
 
+void rows_sort_by_value(row_list *rows) {
+    qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+}
+
 void rows_sort(row_list *rows, sort_order order) {
     for (size_t i = 0; i < rows->count; i++)
         rows->items[i]->sort_value = metric_value(&rows->items[i]->counters, order);
-    qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+    rows_sort_by_value(rows);
 }
 
 void rows_release(row_list *rows) {

@@ -39,9 +39,12 @@ bool rows_gather(row_list *rows, const profile *run, site_list sites);
 /* Largest first. */
 void rows_sort(row_list *rows, sort_order order);
 
+/* By the sort_value that the caller gave each row. */
+void rows_sort_by_value(row_list *rows);
+
 void rows_release(row_list *rows);
 
-enum { METRIC_COUNT = SORT_TIME + 1 };
+enum { METRIC_COUNT = SORT_TIME + 1, DEFAULT_TOP_SITES = 10 };
 
 const char *metric_name(sort_order order);
 uint64_t metric_value(const snapshot_counters *counters, sort_order order);

@@ -6,7 +6,7 @@
 
 #include "report/advice.h"
 
-enum { SCREEN_WIDTH = 100, DEFAULT_TOP_SITES = 10, SHORT_LIST = 3, HOLDERS_SHOWN = 5 };
+enum { SCREEN_WIDTH = 100, SHORT_LIST = 3, HOLDERS_SHOWN = 5 };
 
 static void put_heading(writer *out, const profile *run) {
     put(out, "poolshim report: ");

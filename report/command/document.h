@@ -1,0 +1,28 @@
+/* A JSON file, parsed within fixed limits. Threads may each hold one. */
+#ifndef POOLSHIM_DOCUMENT_H
+#define POOLSHIM_DOCUMENT_H
+
+#include <jansson.h>
+
+#include "report/store.h"
+
+enum { DOCUMENT_MAX_MIB = 256, DOCUMENT_MAX_MEMORY_MIB = 2048, CAUSE_SIZE = 400 };
+
+/* Starts zeroed. */
+typedef struct {
+    json_t *root;
+    char cause[CAUSE_SIZE]; /* the first fault, as the rest of a sentence about the file */
+    arena memory;
+    size_t memory_used;
+    bool is_too_big;
+} document;
+
+/* "-" is the standard input. */
+bool document_read(document *file, const char *path);
+
+/* Notes a fault, unless one is noted already. Returns false. */
+bool document_fault(document *file, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void document_release(document *file);
+
+#endif
