@@ -25,7 +25,6 @@ has_package() {
     libcmocka-dev) has_library cmocka ;;
     libdw-dev) has_library libdw ;;
     libunwind-dev) has_library libunwind ;;
-    libyajl-dev) has_library yajl ;;
     libjansson-dev) has_library jansson ;;
     chromium) has_command chromium || has_command chromium-browser || has_command google-chrome ;;
     groff-base) has_command groff ;;
@@ -50,8 +49,8 @@ apt_get() {
         has_command sudo || return 1
         as_root=(sudo)
     fi
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends \
-        -o Acquire::http::Timeout=20 "$@" </dev/null >/dev/null
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-remove \
+        --no-install-recommends -o Acquire::http::Timeout=20 "$@" </dev/null >/dev/null
 }
 
 # Installs what is missing, as far as it can: one package that apt lacks does not stop the rest.
@@ -122,7 +121,7 @@ and run this again. That installs no driver, and works on a machine without a GP
 set_up_machine() {
     need_toolkit
     need_packages build-essential ninja-build pkg-config python3 libcmocka-dev libdw-dev \
-        libunwind-dev libyajl-dev libjansson-dev
+        libunwind-dev libjansson-dev
     need_meson
 }
 
