@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "report/command/command.h"
 #include "report/inspect/finding.h"
 #include "report/inspect/inspect.h"
 #include "report/settings/show.h"
@@ -22,7 +23,7 @@ int command_config(int argc, char **argv) {
     if (argc > 1) {
         bool wants_help = is_help_option(argv[1]);
         (void)fputs(usage, wants_help ? stdout : stderr);
-        return wants_help ? EXIT_SUCCESS : INSPECT_EXIT_USAGE;
+        return wants_help ? EXIT_SUCCESS : EXIT_TROUBLE;
     }
     static settings config;
     bool is_valid = settings_from_environment(&config);

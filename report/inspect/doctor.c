@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "report/command/command.h"
 #include "report/command/locate.h"
 #include "report/inspect/inspect.h"
 #include "report/inspect/preloadable.h"
@@ -38,7 +39,7 @@ int command_doctor(int argc, char **argv) {
     const char *program = argv[1 + has_dashes];
     if (program && *program == '-' && !has_dashes) {
         (void)fputs(usage, stderr);
-        return INSPECT_EXIT_USAGE;
+        return EXIT_TROUBLE;
     }
     char *shim = locate_shim();
     verdict result = check_shim(shim);

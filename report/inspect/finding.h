@@ -4,8 +4,6 @@
 
 #include <stdbool.h>
 
-enum { INSPECT_EXIT_USAGE = 2 };
-
 typedef enum {
     VERDICT_OK,
     VERDICT_WARN, /* the shim works, less a feature or given some care */

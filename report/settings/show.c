@@ -133,7 +133,7 @@ setting_text setting_show(const settings *config, const setting *row) {
 
 static void print_complaint(const char *line, void *data) {
     (void)data;
-    (void)fprintf(stderr, "poolshim: %s\n", line);
+    notice(LOG_ERROR, "%s", line);
 }
 
 bool settings_from_environment(settings *config) {

@@ -111,7 +111,7 @@ static bool grouped_digits(span first, span rest, uint64_t *value) {
     return !rest.length || is_zero_fraction(rest);
 }
 
-bool cell_integer(span cell, char separator, uint64_t *value) {
+bool cell_integer(span cell, number_style *style, uint64_t *value) {
     if (plain_digits(cell, value))
         return true;
     span first = span_take_digits(&cell);
@@ -120,14 +120,16 @@ bool cell_integer(span cell, char separator, uint64_t *value) {
     bool has_zero_fraction = is_zero_fraction(cell);
     if (!grouped_digits(first, cell, value))
         return has_zero_fraction && plain_digits(first, value);
-    /* "512.000" reads both ways. Where commas part the cells, the point is the decimal mark. */
-    if (has_zero_fraction && separator == ',' && *cell.start == '.')
-        return plain_digits(first, value);
-    return !has_zero_fraction || separator == ',';
+    if (!has_zero_fraction && (*cell.start == ',' || *cell.start == '.'))
+        style->group_mark = *cell.start;
+    if (!has_zero_fraction || *cell.start == style->group_mark)
+        return true;
+    style->was_ambiguous = !style->group_mark;
+    return !style->was_ambiguous && plain_digits(first, value);
 }
 
-bool cell_rounded_integer(span cell, char separator, uint64_t *value) {
-    if (cell_integer(cell, separator, value))
+bool cell_rounded_integer(span cell, number_style *style, uint64_t *value) {
+    if (cell_integer(cell, style, value))
         return true;
     span whole = span_take_digits(&cell);
     (void)(span_skip(&cell, '.') || span_skip(&cell, ','));
@@ -143,10 +145,10 @@ bool cell_rounded_integer(span cell, char separator, uint64_t *value) {
     return span_scale(whole, fraction, scale, value);
 }
 
-bool cell_address(span cell, char separator, uint64_t *value) {
+bool cell_address(span cell, number_style *style, uint64_t *value) {
     *value = 0;
     if (cell.length < 3 || cell.start[0] != '0' || ascii_lower(cell.start[1]) != 'x')
-        return span_equals(cell, span_of("(nil)")) || cell_integer(cell, separator, value);
+        return span_equals(cell, span_of("(nil)")) || cell_integer(cell, style, value);
     uint64_t sum = 0;
     for (size_t i = 2; i < cell.length; i++) {
         int c = ascii_lower(cell.start[i]);

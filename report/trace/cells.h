@@ -16,15 +16,20 @@ typedef struct {
 /* False if a quote is left open, or is followed by more than a separator. */
 bool cells_split(cell_row *row, span line, char separator);
 
-/* Digits, perhaps in groups of three or with a fraction of zeros. `separator` is the file's:
- * it tells what "512,000" means. */
-bool cell_integer(span cell, char separator, uint64_t *value);
+/* What a file has shown of its way with numbers: "512.000" alone could be read in two ways. */
+typedef struct {
+    char group_mark;    /* ',' or '.'; 0 until known */
+    bool was_ambiguous; /* why a number was refused */
+} number_style;
+
+/* Digits, perhaps in groups of three or with a fraction of zeros. */
+bool cell_integer(span cell, number_style *style, uint64_t *value);
 
 /* Also takes a number that a spreadsheet has rounded, such as 1.50110E+11. */
-bool cell_rounded_integer(span cell, char separator, uint64_t *value);
+bool cell_rounded_integer(span cell, number_style *style, uint64_t *value);
 
 /* Hexadecimal after 0x, decimal, or (nil). */
-bool cell_address(span cell, char separator, uint64_t *value);
+bool cell_address(span cell, number_style *style, uint64_t *value);
 
 typedef struct {
     uint64_t ns;

@@ -47,6 +47,7 @@ static const struct {
 struct trace_reader {
     char separator; /* 0 until the header is found */
     bool is_ours;
+    number_style numbers;
     size_t position[COLUMN_COUNT];
     size_t width; /* of the header */
     cell_row row;
@@ -117,6 +118,8 @@ static bool looks_like_header(const cell_row *row) {
 
 static bool adopt_header(trace_reader *reader) {
     reader->width = reader->row.filled;
+    /* Where commas part the cells, the point is the decimal mark. */
+    reader->numbers.group_mark = reader->separator == ',' ? ',' : '\0';
     for (column c = 0; c < COLUMN_COUNT; c++) {
         reader->position[c] = find_cell(&reader->row, 0, columns[c].name);
         if (find_cell(&reader->row, reader->position[c] + 1, columns[c].name) != ABSENT)
@@ -162,12 +165,15 @@ static span cell_of(const trace_reader *reader, column c) {
 static bool reject_cell(trace_reader *reader, column c) {
     if (looks_like_header(&reader->row))
         return reject_line(reader, "a second header; a trace holds one process's events");
+    if (reader->numbers.was_ambiguous)
+        return reject_line(reader, "%s \"%s\" is ambiguous; save it with no thousands separator",
+                           columns[c].name, span_show(cell_of(reader, c)).text);
     return reject_line(reader, "%s is \"%s\", but must be %s", columns[c].name,
                        span_show(cell_of(reader, c)).text, columns[c].holds);
 }
 
 static bool read_integer(trace_reader *reader, column c, uint64_t most, uint64_t *value) {
-    return (cell_integer(cell_of(reader, c), reader->separator, value) && *value <= most) ||
+    return (cell_integer(cell_of(reader, c), &reader->numbers, value) && *value <= most) ||
            reject_cell(reader, c);
 }
 
@@ -203,7 +209,7 @@ static bool read_device(trace_reader *reader, int *device) {
     span cell = cell_of(reader, COLUMN_DEVICE);
     bool negative = span_skip(&cell, '-');
     uint64_t ordinal = 0;
-    if (!cell_integer(cell, reader->separator, &ordinal) ||
+    if (!cell_integer(cell, &reader->numbers, &ordinal) ||
         (negative ? ordinal != 1 : ordinal >= SETTING_MAX_DEVICES))
         return reject_cell(reader, COLUMN_DEVICE);
     *device = negative ? -1 : (int)ordinal;
@@ -245,7 +251,7 @@ static bool read_our_columns(trace_reader *reader, trace_event *event) {
         !read_integer(reader, COLUMN_FLAGS, UINT32_MAX, &flags))
         return false;
     event->flags = (uint32_t)flags;
-    return cell_rounded_integer(cell_of(reader, COLUMN_CAPACITY), reader->separator,
+    return cell_rounded_integer(cell_of(reader, COLUMN_CAPACITY), &reader->numbers,
                                 &event->capacity) ||
            reject_cell(reader, COLUMN_CAPACITY);
 }
@@ -254,7 +260,7 @@ static bool read_our_columns(trace_reader *reader, trace_event *event) {
 static bool read_size(trace_reader *reader, trace_event *event) {
     if (event->action != TRACE_ALLOCATE_FAILURE)
         return read_integer(reader, COLUMN_SIZE, UINT64_C(1) << 48, &event->size);
-    return cell_rounded_integer(cell_of(reader, COLUMN_SIZE), reader->separator, &event->size) ||
+    return cell_rounded_integer(cell_of(reader, COLUMN_SIZE), &reader->numbers, &event->size) ||
            reject_cell(reader, COLUMN_SIZE);
 }
 
@@ -262,14 +268,14 @@ static bool has_every_cell(trace_reader *reader) {
     const cell_row *row = &reader->row;
     size_t found = row->count < reader->width ? row->count : row->filled;
     return (row->count >= reader->width && row->filled <= reader->width) ||
-           reject_line(reader, "%zu cells, where the header has %zu", found, reader->width);
+           reject_line(reader, "the header has %zu cells, and this row %zu", reader->width, found);
 }
 
 static bool read_row(trace_reader *reader, trace_event *event) {
     *event = (trace_event){.kind = KIND_DEVICE};
     return has_every_cell(reader) && (!reader->is_ours || read_our_columns(reader, event)) &&
            read_action(reader, &event->action) && read_time(reader, &event->time_ns) &&
-           (cell_address(cell_of(reader, COLUMN_POINTER), reader->separator, &event->pointer) ||
+           (cell_address(cell_of(reader, COLUMN_POINTER), &reader->numbers, &event->pointer) ||
             reject_cell(reader, COLUMN_POINTER)) &&
            read_size(reader, event);
 }

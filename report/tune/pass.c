@@ -44,12 +44,12 @@ static void show_progress(trace_pass *pass) {
 
 __attribute__((format(printf, 2, 3))) static void say(const trace_source *source,
                                                       const char *format, ...) {
+    char text[400];
     va_list arguments;
     va_start(arguments, format);
-    (void)fprintf(stderr, "poolshim: %s: ", source->name);
-    (void)vfprintf(stderr, format, arguments);
-    (void)fputc('\n', stderr);
+    (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    notice(LOG_ERROR, "%.500s: %s", source->name, text);
 }
 
 static void run_batch(trace_pass *pass) {

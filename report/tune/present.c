@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "report/settings/show.h"
+#include "report/writer.h"
 
 /* The settings that a search varies; the first only if the cache was off. */
 typedef enum { VARIED_CACHE, VARIED_CAP, VARIED_WASTE, VARIED_IDLE_TIME, VARIED_COUNT } varied;
@@ -22,25 +23,6 @@ static setting_text value_in(const trial *t, varied which) {
     return setting_show(&t->config, varied_row(t->kind, which));
 }
 
-typedef struct {
-    char text[24];
-} figure;
-
-static figure rounded_size(uint64_t bytes) {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    figure out;
-    size_t unit = 0;
-    double value = (double)bytes;
-    for (; value >= 1024; unit++)
-        value /= 1024;
-    (void)snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0, value, units[unit]);
-    return out;
-}
-
-static double percent(uint64_t part, uint64_t whole) {
-    return 100 * (double)part / (double)whole;
-}
-
 static int by_memory_held(const void *left, const void *right) {
     const trial *a = *(const trial *const *)left, *b = *(const trial *const *)right;
     if (a->result.peak_held != b->result.peak_held)
@@ -52,11 +34,11 @@ static void print_heading(const tuning *search, memory_kind kind) {
     const script_totals *totals = &search->source.totals[kind];
     const replay_result *current = &search->trials[kind].result;
     printf("%s memory: %" PRIu64 " allocations, peak live %s", kind_name(kind), totals->calls,
-           rounded_size(current->peak_live).text);
+           figure_bytes(current->peak_live).text);
     if (search->budget[kind].form != AMOUNT_AUTO)
-        printf(", budget %s", rounded_size(search_budget(search, kind)).text);
+        printf(", budget %s", figure_bytes(search_budget(search, kind)).text);
     if (!search->source.has_capacity)
-        printf(", capacity taken as %s", rounded_size(current->capacity).text);
+        printf(", capacity taken as %s", figure_bytes(current->capacity).text);
     printf("\n  hits: %" PRIu64 " replayed with the current settings", current->hits);
     if (totals->has_outcomes)
         printf(", %" PRIu64 " recorded in the trace", totals->recorded_hits);
@@ -66,10 +48,10 @@ static void print_heading(const tuning *search, memory_kind kind) {
 
 static void print_row(const tuning *search, const trial *t, bool is_chosen) {
     uint64_t calls = search->source.totals[t->kind].calls;
-    printf("  %-11s %-10s %-10s %8.1f%% %11" PRIu64 " %11s", value_in(t, VARIED_CAP).text,
+    printf("  %-11s %-10s %-10s %9s %11" PRIu64 " %11s", value_in(t, VARIED_CAP).text,
            value_in(t, VARIED_WASTE).text, value_in(t, VARIED_IDLE_TIME).text,
-           percent(t->result.hits, calls), calls - t->result.hits,
-           rounded_size(t->result.peak_held).text);
+           figure_percent(t->result.hits, calls).text, calls - t->result.hits,
+           figure_bytes(t->result.peak_held).text);
     if (t->role != TRIAL_OTHER)
         printf("  %s%s", role_names[t->role],
                t->config.cache[t->kind].enabled ? "" : " (cache off)");
@@ -133,9 +115,9 @@ void present_shortfall(const tuning *search, memory_kind kind) {
     for (const trial *t = search->trials; t < search->trials + search->count; t++)
         if (t->kind == kind && t->result.peak_held < least)
             least = t->result.peak_held;
-    (void)fprintf(stderr,
-                  "poolshim: no setting fits the %s budget of %s: the program needs %s (%" PRIu64
-                  " bytes) with nothing cached\n",
-                  kind_name(kind), rounded_size(search_budget(search, kind)).text,
-                  rounded_size(least).text, least);
+    notice(LOG_ERROR,
+           "no setting fits the %s budget of %s: the program needs %s (%" PRIu64
+           " bytes) with nothing cached",
+           kind_name(kind), figure_bytes(search_budget(search, kind)).text,
+           figure_bytes(least).text, least);
 }

@@ -76,6 +76,7 @@ static pool_block *obtain(pool_replay *replay, pool_cache *cache, const replay_s
                                    step->size, step->time_ns);
     if (block && !is_cached)
         block->reusable = false;
+    make_room(replay, cache->account, 0, 0);
     return block;
 }
 

@@ -3,9 +3,16 @@
 #include "pool/budget.h"
 #include "report/settings/table.h"
 
-enum { LADDER_RUNGS = 8, BUDGET_RUNGS = 4, WASTE_CHOICES = 2, IDLE_CHOICES = 2, FIRST_TRIALS = 5 };
+enum {
+    LADDER_RUNGS = 8,
+    BUDGET_RUNGS = 4,
+    FINE_RUNGS = 3,
+    WASTE_CHOICES = 2,
+    IDLE_CHOICES = 2,
+    FIRST_TRIALS = 5
+};
 
-_Static_assert(CACHED_KIND_COUNT *(FIRST_TRIALS + (LADDER_RUNGS + BUDGET_RUNGS + 1) *
+_Static_assert(CACHED_KIND_COUNT *(FIRST_TRIALS + (LADDER_RUNGS + BUDGET_RUNGS + FINE_RUNGS + 1) *
                                                       WASTE_CHOICES * IDLE_CHOICES) <=
                    SEARCH_MAX_TRIALS,
                "every trial has a place");
@@ -98,6 +105,37 @@ static void add_ladder(tuning *search, memory_kind kind) {
                  whole_mebibytes(spare + (budget - spare) / (BUDGET_RUNGS - 1) * rung), expired);
 }
 
+static bool fits(const tuning *search, const trial *candidate, memory_kind kind) {
+    return candidate->kind == kind && candidate->result.peak_held <= search_budget(search, kind);
+}
+
+/* Where the budget falls between two rungs, tries caps between them. */
+static void add_fine_rungs(tuning *search, memory_kind kind) {
+    const trial *best = search_recommend(search, kind);
+    const cache_settings *base = best ? &best->config.cache[kind] : NULL;
+    if (!base || base->max_cached.form != AMOUNT_BYTES ||
+        base->max_cached.value > POOL_LARGEST_REQUEST)
+        return;
+    bool budget_binds = false;
+    for (const trial *t = search->trials; t < search->trials + search->count; t++)
+        budget_binds |=
+            t->kind == kind && !fits(search, t, kind) && t->result.hits > best->result.hits;
+    uint64_t cap = base->max_cached.value;
+    for (unsigned rung = 1; rung <= FINE_RUNGS && budget_binds; rung++)
+        add_rung(search, kind, whole_mebibytes(cap + cap / (FINE_RUNGS + 1) * rung),
+                 base->idle_time_ns == SETTING_UNLIMITED);
+}
+
+/* Replays what `add_trials` adds for each kind that the trace has. */
+static bool widen(tuning *search, void (*add_trials)(tuning *search, memory_kind kind)) {
+    size_t done = search->count;
+    for (memory_kind kind = KIND_DEVICE; kind <= KIND_PINNED; kind++)
+        if (search->source.totals[kind].calls)
+            add_trials(search, kind);
+    return done == search->count ||
+           pass_run(&search->source, search->trials + done, search->count - done);
+}
+
 bool search_current(tuning *search) {
     add_current(search, KIND_DEVICE);
     add_current(search, KIND_PINNED);
@@ -109,13 +147,8 @@ bool search_widely(tuning *search) {
     add_current(search, KIND_PINNED);
     add_extremes(search, KIND_DEVICE);
     add_extremes(search, KIND_PINNED);
-    if (!pass_run(&search->source, search->trials, search->count))
-        return false;
-    size_t done = search->count;
-    for (memory_kind kind = KIND_DEVICE; kind <= KIND_PINNED; kind++)
-        if (search->source.totals[kind].calls)
-            add_ladder(search, kind);
-    return pass_run(&search->source, search->trials + done, search->count - done);
+    return pass_run(&search->source, search->trials, search->count) && widen(search, add_ladder) &&
+           widen(search, add_fine_rungs);
 }
 
 uint64_t search_budget(const tuning *search, memory_kind kind) {
@@ -123,10 +156,6 @@ uint64_t search_budget(const tuning *search, memory_kind kind) {
     /* A trace that overfills the capacity shows that it was underestimated. */
     uint64_t whole = current->peak_held > current->capacity ? UINT64_MAX : current->capacity;
     return amount_bytes(search->budget[kind], current->capacity, whole);
-}
-
-static bool fits(const tuning *search, const trial *candidate, memory_kind kind) {
-    return candidate->kind == kind && candidate->result.peak_held <= search_budget(search, kind);
 }
 
 /* Leaving the settings alone, or at their defaults, is worth a tenth more memory. A cap is worth a

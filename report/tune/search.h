@@ -1,12 +1,12 @@
 /* Varies MAX_CACHED, MAX_WASTE and IDLE_TIME, for device and for pinned memory, and leaves the
  * other settings as they are. A first pass finds how much a cache with no cap would hold; a second
- * tries a ladder of caps down from there. */
+ * tries a ladder of caps down from there; a third, finer steps if the budget is what stops it. */
 #ifndef POOLSHIM_TUNE_SEARCH_H
 #define POOLSHIM_TUNE_SEARCH_H
 
 #include "report/tune/pass.h"
 
-enum { SEARCH_MAX_TRIALS = 128 };
+enum { SEARCH_MAX_TRIALS = 144 };
 
 typedef struct {
     trace_source source;

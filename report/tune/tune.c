@@ -4,10 +4,9 @@
 #include <getopt.h>
 #include <stdlib.h>
 
+#include "report/command/command.h"
 #include "report/settings/show.h"
 #include "report/tune/present.h"
-
-enum { EXIT_USAGE = 2, KEEP_GOING = -1 };
 
 static const char usage[] =
     "usage: poolshim tune [options] TRACE\n"
@@ -21,57 +20,19 @@ static const char usage[] =
 
 typedef struct {
     amount budget, pinned_budget, capacity;
-    bool only_current, csv;
+    bool only_current, csv, wants_help;
     const char *path;
 } tune_options;
 
-/* Read as a setting of the same type is. */
-static int read_size(const char *option, const char *text, bool allows_share, amount *value) {
+static amount parse_size(const char *option, const char *text) {
     static settings scratch;
-    const setting *row = setting_named(span_of("INITIAL_SIZE"));
-    const char *fault = setting_apply(&scratch, row, span_trim(span_of(text)));
-    *value = scratch.cache[KIND_DEVICE].initial_size;
-    if (!fault && !value->value)
-        fault = "is zero";
-    if (!fault && !allows_share && value->form == AMOUNT_SHARE)
-        fault = "is a share";
-    if (!fault)
-        return KEEP_GOING;
-    (void)fprintf(stderr, "poolshim: %s \"%s\" %s; it accepts %s\n", option,
-                  span_show(span_of(text)).text, fault,
-                  allows_share ? row->type->accepts : "a size such as 80G");
-    return EXIT_USAGE;
+    parse_as_setting(&scratch, "INITIAL_SIZE", option, text);
+    if (!scratch.cache[KIND_DEVICE].initial_size.value)
+        give_up("%s must be more than 0", option);
+    return scratch.cache[KIND_DEVICE].initial_size;
 }
 
-static int usage_error(const char *cause, const char *argument) {
-    (void)fprintf(stderr, "poolshim: %s%s\n%s", cause, span_show(span_of(argument)).text, usage);
-    return EXIT_USAGE;
-}
-
-static int read_option(tune_options *options, int letter, const char *argument) {
-    switch (letter) {
-    case 'b':
-        return read_size("--budget", optarg, true, &options->budget);
-    case 'p':
-        return read_size("--pinned-budget", optarg, true, &options->pinned_budget);
-    case 'c':
-        return read_size("--capacity", optarg, false, &options->capacity);
-    case 'o':
-        options->only_current = true;
-        return KEEP_GOING;
-    case 'v':
-        options->csv = true;
-        return KEEP_GOING;
-    case 'h':
-        (void)fputs(usage, stdout);
-        return EXIT_SUCCESS;
-    default:
-        return usage_error(letter == ':' ? "a value must follow " : "tune has no option ",
-                           argument);
-    }
-}
-
-static int read_options(tune_options *options, int argc, char **argv) {
+static tune_options parse_options(int argc, char **argv) {
     static const struct option known[] = {
         {"budget", required_argument, NULL, 'b'},
         {"pinned-budget", required_argument, NULL, 'p'},
@@ -81,14 +42,26 @@ static int read_options(tune_options *options, int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    optind = 0;
+    tune_options options = {.capacity = {AMOUNT_BYTES, 80 * GIB}};
     for (int letter; (letter = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        int status = read_option(options, letter, argv[optind - 1]);
-        if (status != KEEP_GOING)
-            return status;
+        if (letter == '?' || letter == ':')
+            reject_option(letter, argv);
+        else if (letter == 'b')
+            options.budget = parse_size("--budget", optarg);
+        else if (letter == 'p')
+            options.pinned_budget = parse_size("--pinned-budget", optarg);
+        else if (letter == 'c')
+            options.capacity = parse_size("--capacity", optarg);
+        options.only_current |= letter == 'o';
+        options.csv |= letter == 'v';
+        options.wants_help |= letter == 'h';
     }
-    options->path = argv[optind];
-    return argc - optind == 1 ? KEEP_GOING : usage_error("tune takes one trace", "");
+    if (options.capacity.form == AMOUNT_SHARE)
+        give_up("--capacity takes a size such as 80G, not a share");
+    if (argc - optind != 1 && !options.wants_help)
+        give_up("tune takes one trace; see poolshim tune --help");
+    options.path = argv[optind];
+    return options;
 }
 
 static FILE *temporary_file(void) {
@@ -102,40 +75,33 @@ static FILE *temporary_file(void) {
     return fdopen(descriptor, "w+");
 }
 
-/* A search reads the trace twice, which a pipe does not allow. Closes `stream`. */
+/* A search reads the trace more than once, which a pipe does not allow. Closes `stream`. */
 static FILE *copy_of(FILE *stream) {
     char buffer[1 << 16];
     FILE *copy = temporary_file();
     bool is_whole = copy;
     for (size_t count; is_whole && (count = fread(buffer, 1, sizeof buffer, stream));)
         is_whole = fwrite(buffer, 1, count, copy) == count;
-    is_whole = is_whole && !ferror(stream) && !fseek(copy, 0, SEEK_SET);
-    if (!is_whole)
-        perror("poolshim: cannot copy the piped trace to a temporary file");
+    if (!is_whole || ferror(stream) || fseek(copy, 0, SEEK_SET))
+        give_up("cannot copy the piped trace to a file in TMPDIR: %s", strerror(errno));
     (void)fclose(stream);
-    if (copy && !is_whole)
-        (void)fclose(copy);
-    return is_whole ? copy : NULL;
+    return copy;
 }
 
-static bool open_trace(trace_source *source, const tune_options *options) {
+static void open_trace(trace_source *source, const tune_options *options) {
     bool is_stdin = !strcmp(options->path, "-");
     source->name = is_stdin ? "stdin" : options->path;
     source->file = is_stdin ? stdin : fopen(options->path, "re");
     if (!source->file)
-        (void)fprintf(stderr, "poolshim: %s: %s\n", source->name, strerror(errno));
-    else if (!options->only_current && ftell(source->file) != 0)
+        give_up("%.600s: %s", source->name, strerror(errno));
+    if (!options->only_current && ftell(source->file) != 0)
         source->file = copy_of(source->file);
-    return source->file;
 }
 
 static int conclude(const tuning *search, const tune_options *options) {
     const script_totals *totals = search->source.totals;
-    if (!totals[KIND_DEVICE].calls && !totals[KIND_PINNED].calls) {
-        (void)fprintf(stderr, "poolshim: %s: no device or pinned allocation to replay\n",
-                      search->source.name);
-        return EXIT_FAILURE;
-    }
+    if (!totals[KIND_DEVICE].calls && !totals[KIND_PINNED].calls)
+        give_up("%.600s: no device or pinned allocation to replay", search->source.name);
     int status = EXIT_SUCCESS;
     const trial *chosen[CACHED_KIND_COUNT] = {0};
     for (memory_kind kind = KIND_DEVICE; kind <= KIND_PINNED && !options->only_current; kind++) {
@@ -150,19 +116,17 @@ static int conclude(const tuning *search, const tune_options *options) {
 
 int command_tune(int argc, char **argv) {
     static tuning search;
-    tune_options options = {.capacity = {AMOUNT_BYTES, 80 * GIB}};
-    int status = read_options(&options, argc, argv);
-    if (status != KEEP_GOING)
-        return status;
+    tune_options options = parse_options(argc, argv);
+    if (options.wants_help)
+        return fputs(usage, stdout) < 0;
     /* A bad value keeps its default, as it did in the traced run. */
     settings_from_environment(&search.current);
     search.budget[KIND_DEVICE] = options.budget;
     search.budget[KIND_PINNED] =
         options.pinned_budget.value ? options.pinned_budget : options.budget;
     search.source.assumed_capacity = options.capacity.value;
-    if (!open_trace(&search.source, &options))
-        return EXIT_FAILURE;
+    open_trace(&search.source, &options);
     bool was_read = options.only_current ? search_current(&search) : search_widely(&search);
     (void)fclose(search.source.file);
-    return was_read ? conclude(&search, &options) : EXIT_FAILURE;
+    return was_read ? conclude(&search, &options) : EXIT_TROUBLE;
 }
