@@ -1,8 +1,8 @@
 subdir('plugins')
 
 scenario_groups = [
-  'capacity', 'capture', 'errors', 'lifetime', 'neighbour', 'pointers', 'process', 'routes',
-  'sharing', 'threads', 'waiting',
+  'api', 'capacity', 'capture', 'errors', 'failures', 'lifetime', 'loader', 'neighbour', 'pointers',
+  'process', 'routes', 'sharing', 'sites', 'threads', 'waiting',
 ]
 scenario_sources = ['card.c', 'driver_calls.c', 'importer.c', 'main.c']
 foreach group : scenario_groups
@@ -23,6 +23,16 @@ foreach group : scenario_groups
 endforeach
 test('scenarios under stress', python, args: [run_scenarios, '--jobs', '2', '--timeout', '90', 'stress'],
      depends: scenario_needs, suite: 'stress', timeout: 600)
+
+test('other hosts', python, args: [files('test_hosts.py'), meson.project_build_root(), cuda_root / 'include'],
+     depends: [shim_lib, sim_lib], suite: 'preload', timeout: 180)
+
+meson_program = find_program('meson', required: false)
+foreach way : meson_program.found() ? ['unoptimised', 'aarch64'] : []
+  test('rebuilt ' + way, python,
+       args: [files('rebuild.py'), way, meson.project_build_root(), cuda_root, meson_program.full_path()],
+       suite: 'rebuilt', timeout: 600)
+endforeach
 
 foreach name, chosen : {'scenarios': [], 'soak': ['soak']}
   test(name + ' on the card', python, args: [run_scenarios, '--driver', 'real', chosen],

@@ -66,7 +66,8 @@ def sanitizer_runtimes(library: Path) -> list[str]:
 
 
 class Runner:
-    def __init__(self, build: Path, timeout: float) -> None:
+    def __init__(self, build: Path, timeout: float, emulator: str) -> None:
+        self.emulator = emulator.split()
         self.build = build
         self.timeout = timeout
         self.program = build / "tests/preload/scenarios"
@@ -77,7 +78,7 @@ class Runner:
         self.launcher = ["setarch", platform.machine(), "-R"] if fixed_layout else []
 
     def ask(self, option: str) -> subprocess.CompletedProcess[str]:
-        command = [*self.launcher, str(self.program), option]
+        command = self.command("", [option])
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     def scenarios(self) -> list[Scenario]:
@@ -93,20 +94,26 @@ class Runner:
         if job.driver == "sim":
             paths = [str(self.build / "tests/sim"), values.get("LD_LIBRARY_PATH")]
             values["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
-        preloads = [] if job.variant == "bare" else [*self.runtimes, str(self.shim)]
-        plugins = self.program.parent / "plugins"
-        preloads += [str(plugins / name) for name in job.scenarios[0].preload.split()]
-        values["SCENARIO_PRELOAD"] = ":".join(preloads)
         return values
 
+    def preloads(self, job: Job) -> str:
+        plugins = self.program.parent / "plugins"
+        shim = [] if job.variant == "bare" else [str(self.shim)]
+        paths = list(self.runtimes)
+        for name in (job.scenarios[0].preload or "SHIM").split():
+            paths += shim if name == "SHIM" else [f"{plugins / name}.so"]
+        return ":".join(paths)
+
+    def command(self, preloads: str, arguments: list[str]) -> list[str]:
+        setter = [*self.emulator, "-E"] if self.emulator else [*self.launcher, "env"]
+        return [*setter, f"LD_PRELOAD={preloads}", str(self.program), *arguments]
+
     def execute(self, job: Job, names: list[str], folder: Path) -> tuple[str, Ending]:
-        environment = self.environment(job, folder)
-        preload = "LD_PRELOAD=" + environment.pop("SCENARIO_PRELOAD")
-        limit = self.timeout + len(names) + (60 if "soak" in names else 0)
+        limit = self.timeout + len(names) + (60 if job.scenarios[0].has("slow") else 0)
         with open(folder / "out", "wb") as out, open(folder / "err", "wb") as err:
             process = subprocess.Popen(
-                [*self.launcher, "env", preload, str(self.program), *names],
-                env=environment,
+                self.command(self.preloads(job), names),
+                env=self.environment(job, folder),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -213,6 +220,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--skip-slow", action="store_true")
     parser.add_argument("--variants", help="some of " + ",".join(VARIANTS))
     parser.add_argument("--timeout", type=float, default=20, help="seconds for one process")
+    parser.add_argument("--emulator", default="", help="the qemu command for a cross build")
     parser.add_argument("--share-processes", action="store_true", help="as on a real card")
     parser.add_argument(
         "names",
@@ -226,7 +234,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    runner = Runner(options.build.resolve(), options.timeout)
+    runner = Runner(options.build.resolve(), options.timeout, options.emulator)
     if options.driver == "real" and runner.ask("--probe").returncode:
         print("skipped: no usable GPU")
         return SKIPPED

@@ -28,7 +28,7 @@ typedef struct scenario {
     const char *name, *file;
     void (*run)(void);
     const char *environment; /* NAME=value, separated by spaces */
-    const char *preload;     /* a plugin to preload too, after the shim */
+    const char *preload;     /* plugins to preload, in order, with SHIM among them */
     const char *only, *skip; /* of run.py's variants, separated by spaces */
     bool own_process;
     bool starts_itself; /* nothing has touched CUDA when it begins */
@@ -62,7 +62,8 @@ typedef struct scenario {
 #define NOTE(format, ...) printf(format "\n", __VA_ARGS__)
 
 /* One of:  status N | reports N | stderr N TEXT | account FILTERS : TOTALS | sites FILTERS : TOTALS
- * Filters and totals are field=value pairs of the JSON report; `rows` totals the matches. */
+ * Filters and totals are field=value pairs of the JSON report; `rows` counts the matches, and
+ * `through` names a function on the stack. "say TEXT" only prints. */
 #define EXPECT(...) (printf("# " __VA_ARGS__), putchar('\n'))
 
 void scenario_register(scenario *described);

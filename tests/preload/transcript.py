@@ -4,6 +4,7 @@ import difflib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass
@@ -49,13 +50,19 @@ def pairs(text: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in text.split())
 
 
+def matches(row: dict[str, Any], key: str, value: str) -> bool:
+    if key == "through":
+        return any(frame.split()[0] == value for frame in row["stack"])
+    return str(row[key]) == value
+
+
 def check_rows(table: str, wanted: str, folder: Path) -> str | None:
     reports = list(folder.glob("*.json"))
     if len(reports) != 1:
         return f"{len(reports)} JSON reports"
     filters, totals = (pairs(half) for half in wanted.split(":"))
     rows = json.loads(reports[0].read_text())[table]
-    rows = [row for row in rows if all(str(row[key]) == value for key, value in filters.items())]
+    rows = [row for row in rows if all(matches(row, *wish) for wish in filters.items())]
     found = {key: str(sum(1 if key == "rows" else row[key] for row in rows)) for key in totals}
     return None if found == totals else " ".join(f"{key}={value}" for key, value in found.items())
 

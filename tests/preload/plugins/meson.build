@@ -1,11 +1,35 @@
 # By path, not link_with: that would add a run path, and the real driver would never be found.
-linked_to_driver = {
-  'link_args': [sim_lib.full_path()],
-  'link_depends': sim_lib,
-  'dependencies': cuda_headers,
+linked_to_driver = {'link_args': [sim_lib.full_path()], 'link_depends': sim_lib}
+
+plugin_variants = {
+  'allocator': {},
+  'asker': {},
+  'asker_linked': {
+    'sources': 'asker.c',
+    'link_args': ['-Wl,--no-as-needed', sim_lib.full_path()],
+    'link_depends': sim_lib,
+  },
+  'chain1': {'sources': 'chain.c', 'c_args': '-DLINK=1'},
+  'chain2': {'sources': 'chain.c', 'c_args': '-DLINK=2'},
+  'chain3': {'sources': 'chain.c', 'c_args': '-DLINK=3'},
+  'dlsym_wrapper': {},
+  'exporter': linked_to_driver,
+  'interposer': {},
+  'linked': linked_to_driver,
+  'namesake': {'sources': ['namesake.c', 'asker.c']},
+  'twin_a': {'sources': 'twin.c', 'c_args': '-DNAME=twin_a'},
+  'twin_b': {'sources': 'twin.c', 'c_args': '-DNAME=twin_b'},
 }
+if add_languages('cpp', required: false, native: false)
+  plugin_variants += {'thrower': {'sources': 'thrower.cpp'}}
+endif
 
 plugins = [shared_module('libmpi.so', 'mpi.c', name_prefix: '', name_suffix: '40')]
-foreach name : ['linked', 'exporter']
-  plugins += shared_module(name, name + '.c', name_prefix: '', kwargs: linked_to_driver)
+foreach name, variant : plugin_variants
+  plugins += shared_module(name,
+    name_prefix: '',
+    include_directories: root_include,
+    dependencies: [cuda_headers, glibc],
+    kwargs: {'sources': name + '.c'} + variant,
+  )
 endforeach

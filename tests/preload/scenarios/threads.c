@@ -128,7 +128,7 @@ SCENARIO(threads_trade_while_blocks_expire, .stress = true, .simulated = true, .
 }
 
 /* The pinned cache is host memory too, so it is kept small enough not to hide a leak. */
-SCENARIO(soak, .only = "auto", .environment = "POOLSHIM_PINNED_MAX_CACHED=16M") {
+SCENARIO(soak, .slow = true, .only = "auto", .environment = "POOLSHIM_PINNED_MAX_CACHED=16M") {
     COMPARE(trade_for(60000), <, 48 * MIB);
 }
 
