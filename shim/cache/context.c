@@ -1,0 +1,159 @@
+#include "shim/cache/context.h"
+
+#include <stdlib.h>
+
+#include "shim/cache/teardown.h"
+#include "shim/lock.h"
+#include "shim/runtime.h"
+
+context *contexts;
+
+CUresult context_make_current(const context *pinned, bool *pushed) {
+    CUcontext current = NULL;
+    *pushed = false;
+    if (driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == pinned->handle)
+        return CUDA_SUCCESS;
+    CUresult status = driver.cuCtxPushCurrent_v2(pinned->handle);
+    *pushed = status == CUDA_SUCCESS;
+    return status;
+}
+
+void context_restore(bool pushed) {
+    CUcontext popped;
+    if (pushed)
+        driver.cuCtxPopCurrent_v2(&popped);
+}
+
+static bool describe(context *fresh) {
+    bool pushed;
+    int has_pools = 0;
+    int alignment = 0;
+    bool known = context_make_current(fresh, &pushed) == CUDA_SUCCESS &&
+                 driver.cuCtxGetDevice(&fresh->device) == CUDA_SUCCESS;
+    context_restore(pushed);
+    fresh->book = known ? book_open(KIND_DEVICE, fresh->device) : NULL;
+    if (!fresh->book)
+        return false;
+    driver.cuDeviceGetAttribute(&has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+                                fresh->device);
+    driver.cuDeviceGetAttribute(&alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, fresh->device);
+    fresh->has_pools = has_pools;
+    fresh->pitch_alignment = (size_t)alignment;
+    return true;
+}
+
+static bool is_registered(unsigned long long id) {
+    lock_state();
+    bool found = context_find(id);
+    unlock_state();
+    return found;
+}
+
+static void enlist(context *fresh) {
+    lock_state();
+    bool is_first = !context_find(fresh->id);
+    if (is_first) {
+        fresh->next = contexts;
+        contexts = fresh;
+    }
+    unlock_state();
+    if (!is_first)
+        free(fresh);
+}
+
+bool context_register(CUcontext handle, bool is_green) {
+    unsigned long long id;
+    if ((!handle && driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS) || !handle ||
+        driver.cuCtxGetId(handle, &id) != CUDA_SUCCESS)
+        return false;
+    if (is_registered(id))
+        return true;
+    teardown_predecessors(handle, id);
+    context *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return false;
+    *fresh = (context){.id = id,
+                       .handle = handle,
+                       .is_green = is_green,
+                       .backing_mutex = PTHREAD_MUTEX_INITIALIZER,
+                       .pool_descriptor = -1};
+    bool known = describe(fresh);
+    if (known)
+        enlist(fresh);
+    else
+        free(fresh);
+    return known;
+}
+
+context *context_pin(unsigned long long id) {
+    context *found;
+    lock_state();
+    for (unsigned attempt = 0; (found = context_find(id)) && found->closing; attempt++)
+        yield_state(attempt);
+    if (found)
+        found->pins++;
+    unlock_state();
+    return found;
+}
+
+context *context_pin_current(void) {
+    unsigned long long id;
+    if (driver.cuCtxGetId(NULL, &id) != CUDA_SUCCESS)
+        return NULL;
+    context *found = context_pin(id);
+    return found || !context_register(NULL, false) ? found : context_pin(id);
+}
+
+void context_unpin(context *pinned) {
+    lock_state();
+    pinned->pins--;
+    unlock_state();
+}
+
+void context_each(void (*visit)(context *pinned, void *data), void *data) {
+    lock_state();
+    for (context *each = contexts; each; each = each->next) {
+        if (each->closing || each->is_green)
+            continue;
+        each->pins++;
+        unlock_state();
+        visit(each, data);
+        lock_state();
+        each->pins--;
+    }
+    unlock_state();
+}
+
+context_visit context_enter(context *pinned) {
+    context_visit visit = {.context = pinned, .previous_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    visit.status = driver.cuThreadExchangeStreamCaptureMode(&visit.previous_mode);
+    if (visit.status == CUDA_SUCCESS)
+        visit.status = context_make_current(pinned, &visit.pushed);
+    pthread_mutex_lock(&pinned->backing_mutex);
+    return visit;
+}
+
+void context_leave(context_visit *visit) {
+    pthread_mutex_unlock(&visit->context->backing_mutex);
+    context_restore(visit->pushed);
+    if (visit->previous_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        driver.cuThreadExchangeStreamCaptureMode(&visit->previous_mode);
+}
+
+CUstream context_stream(context *visited) {
+    if (!visited->stream &&
+        driver.cuStreamCreate(&visited->stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
+        visited->stream = NULL;
+    lock_state();
+    /* With ordered frees the stream has work pending, on which the pool's reuse depends. */
+    visited->frees_since_stream_use = visited->stream && config.free == FREE_SYNC;
+    unlock_state();
+    return visited->stream;
+}
+
+void context_retire_stream(context *pinned) {
+    VISIT(visit, pinned);
+    if (visit.status == CUDA_SUCCESS && pinned->stream &&
+        driver.cuStreamDestroy_v2(pinned->stream) == CUDA_SUCCESS)
+        pinned->stream = NULL;
+}

@@ -1,0 +1,106 @@
+/* The shim's record of a CUDA context, known by its id because a reset keeps the handle.
+ *
+ * A thread pins a context before it uses it without the state lock. Teardown marks it closing,
+ * which bars new pins, and waits for the pins to go; so a pinned context stays alive and listed. */
+#ifndef POOLSHIM_CONTEXT_H
+#define POOLSHIM_CONTEXT_H
+
+#include <pthread.h>
+
+#include "shim/cache/book.h"
+#include "shim/intercept/driver.h"
+
+/* Pinned blocks have a shelf for each combination of their flags. */
+enum {
+    PINNED_FLAG_SETS = 8,
+    DEVICE_SHELF = PINNED_FLAG_SETS,
+    MANAGED_SHELF,
+    STREAM_SHELF,
+    SHELVES
+};
+
+typedef struct context context;
+
+struct context {
+    unsigned long long id;
+    CUcontext handle;
+    int device;
+    book *book;    /* the device's */
+    bool is_green; /* a slice of another context; waiting for it proves too little to cache */
+
+    /* Under the state lock. */
+    bool closing;
+    bool pool_blocks_are_barred; /* from reuse: the pool is retired */
+    unsigned pins;
+    unsigned frees_since_stream_use; /* 0 while there is no stream to retire */
+    uint64_t peer_devices;           /* bit n % 64: device n can reach this context's memory */
+    shelf *shelves[SHELVES];
+    pool_block *doomed; /* evicted and not yet released; linked by bucket_next */
+    pool_block *fenced; /* pinned blocks freed in order, awaiting their event; linked likewise */
+    context *next;
+
+    /* Under the backing mutex. */
+    pthread_mutex_t backing_mutex;
+    CUstream stream;
+    CUevent probe;
+    CUmemoryPool pool;
+    bool pool_is_retired, pool_is_exported, pool_is_lent, pool_failed;
+    int pool_descriptor;
+    uint64_t pool_refuses_from; /* a size that overflowed the cap since the last release */
+    uint64_t pool_untrimmed_since;
+
+    _Atomic(CUevent) fence; /* for ordered frees */
+    bool has_pools;
+    size_t pitch_alignment;
+};
+
+extern context *contexts;
+
+/* Under the state lock. */
+static inline context *context_find(unsigned long long id) {
+    context *found = contexts;
+    while (found && found->id != id)
+        found = found->next;
+    return found;
+}
+
+/* Makes a record for this context, or for the current one if `handle` is NULL, unless there is
+ * one. Call it without the lock. False if the context is unusable or the host is out of memory. */
+bool context_register(CUcontext handle, bool is_green);
+
+/* The context, pinned, or NULL. They wait out a teardown, so call them with no lock and no pin. */
+context *context_pin(unsigned long long id);
+context *context_pin_current(void);
+
+void context_unpin(context *pinned);
+
+/* Calls `visit` on each open context, pinned and without the lock. Call it without the lock. */
+void context_each(void (*visit)(context *pinned, void *data), void *data);
+
+/* The shim's own driver calls run inside a visit: with the context current, its backing mutex
+ * held, and the thread in relaxed capture mode so that no capture notices them. */
+typedef struct {
+    context *context;
+    CUstreamCaptureMode previous_mode;
+    bool pushed;
+    CUresult status; /* make no call unless this is CUDA_SUCCESS */
+} context_visit;
+
+context_visit context_enter(context *pinned);
+void context_leave(context_visit *visit);
+
+#define VISIT(name, pinned) \
+    __attribute__((cleanup(context_leave))) context_visit name = context_enter(pinned)
+
+/* Makes the context current, if it is not, until context_restore(). */
+CUresult context_make_current(const context *pinned, bool *pushed);
+void context_restore(bool pushed);
+
+/* Within a visit: a non-blocking stream that never holds the program's work, or NULL. */
+CUstream context_stream(context *visited);
+
+/* Any extra stream makes every wait for the context slower, so an unused one is destroyed. */
+enum { FREES_BEFORE_STREAM_RETIRES = 1024 };
+void context_retire_stream(context *pinned);
+
+#endif

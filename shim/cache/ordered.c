@@ -1,0 +1,127 @@
+#include "shim/cache/ordered.h"
+
+#include "shim/cache/block.h"
+#include "shim/cache/evict.h"
+#include "shim/clock.h"
+#include "shim/lock.h"
+#include "shim/runtime.h"
+
+/* Past this a free waits, so a host that runs far ahead of the device cannot pin without end. */
+#define MOST_FENCED_BYTES (128 * MIB)
+
+enum { MOST_FENCED_BLOCKS = 256 };
+
+static uint64_t fenced_bytes, fenced_blocks;
+
+/* A fence orders one context only. */
+bool ordered_suits(const pool_block *block) {
+    const context *owner = shelf_of(block)->context;
+    if (!block->reusable)
+        return false;
+    if (kind_of(block) == KIND_DEVICE)
+        return owner->has_pools && !owner->peer_devices;
+    return !contexts->next && fenced_blocks < MOST_FENCED_BLOCKS &&
+           (!fenced_bytes || fenced_bytes + block->size <= MOST_FENCED_BYTES);
+}
+
+static CUevent create_event(context *visited) {
+    CUevent event = NULL;
+    bool created = context_stream(visited) &&
+                   driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
+    return created ? event : NULL;
+}
+
+/* Threads share it: waiting for another thread's later record is waiting for more, not less. */
+static CUevent fence_of(context *pinned) {
+    CUevent fence = atomic_load(&pinned->fence);
+    if (fence)
+        return fence;
+    VISIT(visit, pinned);
+    if (visit.status == CUDA_SUCCESS && !atomic_load(&pinned->fence))
+        atomic_store(&pinned->fence, create_event(pinned));
+    return atomic_load(&pinned->fence);
+}
+
+static CUevent record_new_event(context *pinned) {
+    VISIT(visit, pinned);
+    CUevent event = visit.status == CUDA_SUCCESS ? create_event(pinned) : NULL;
+    if (!event || driver.cuCtxRecordEvent(pinned->handle, event) == CUDA_SUCCESS)
+        return event;
+    driver.cuEventDestroy_v2(event);
+    return NULL;
+}
+
+bool ordered_fence(const pool_block *claimed, CUevent *event) {
+    context *owner = shelf_of(claimed)->context;
+    if (kind_of(claimed) == KIND_PINNED)
+        return (*event = record_new_event(owner));
+    CUevent fence = fence_of(owner);
+    return fence && driver.cuCtxRecordEvent(owner->handle, fence) == CUDA_SUCCESS &&
+           driver.cuCtxWaitEvent(owner->handle, fence) == CUDA_SUCCESS;
+}
+
+void ordered_hold(pool_block *claimed, CUevent event) {
+    context *owner = shelf_of(claimed)->context;
+    pool_block **last = &owner->fenced;
+    while (*last)
+        last = &(*last)->bucket_next;
+    *last = claimed;
+    claimed->bucket_next = NULL;
+    claimed->attachment = event;
+    fenced_bytes += claimed->size;
+    fenced_blocks++;
+}
+
+static CUevent oldest_event(const context *owner) {
+    lock_state();
+    CUevent event = owner->fenced ? owner->fenced->attachment : NULL;
+    unlock_state();
+    return event;
+}
+
+static void cache_oldest(context *owner) {
+    uint64_t now = clock_precise();
+    lock_state();
+    pool_block *block = owner->fenced;
+    book *pinned_book = shelf_of(block)->book;
+    owner->fenced = block->bucket_next;
+    fenced_bytes -= block->size;
+    fenced_blocks--;
+    block->attachment = NULL;
+    block->marks &= MARK_LOST;
+    if (!pool_put(block, now))
+        evict_block(block);
+    evict_to_budget(pinned_book, 0, 0);
+    unlock_state();
+}
+
+/* The backing mutex makes this the only thread that takes from the list. */
+static void poll_context(context *pinned, void *waits) {
+    VISIT(visit, pinned);
+    for (CUevent event; visit.status == CUDA_SUCCESS && (event = oldest_event(pinned));) {
+        if ((waits ? driver.cuEventSynchronize : driver.cuEventQuery)(event) != CUDA_SUCCESS)
+            return;
+        cache_oldest(pinned);
+        driver.cuEventDestroy_v2(event);
+    }
+}
+
+void ordered_poll(void) {
+    if (config.free == FREE_ORDERED)
+        context_each(poll_context, NULL);
+}
+
+void ordered_drain(void) {
+    if (config.free == FREE_ORDERED)
+        context_each(poll_context, &(bool){true});
+}
+
+void ordered_abandon(context *ended) {
+    for (pool_block *block = ended->fenced, *next; block; block = next) {
+        next = block->bucket_next;
+        fenced_bytes -= block->size;
+        fenced_blocks--;
+        pool_forget(&blocks, block);
+    }
+    ended->fenced = NULL;
+}

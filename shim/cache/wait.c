@@ -1,0 +1,80 @@
+#include "shim/cache/wait.h"
+
+#include "shim/cache/capture.h"
+#include "shim/lock.h"
+#include "shim/profile/cupti.h"
+
+CUresult wait_for_context(const context *pinned) {
+    bool pushed;
+    CUresult status = context_make_current(pinned, &pushed);
+    if (status == CUDA_SUCCESS)
+        status = driver.cuCtxSynchronize();
+    context_restore(pushed);
+    return status;
+}
+
+/* Only the driver's own free can wait for a context without invalidating a capture. */
+static CUresult free_some_scratch(void) {
+    CUdeviceptr on_device;
+    void *on_host;
+    CUresult status = cupti_tally(driver.cuMemAlloc_v2(&on_device, 1));
+    if (status != CUDA_ERROR_OUT_OF_MEMORY)
+        return status == CUDA_SUCCESS ? driver.cuMemFree_v2(on_device) : status;
+    status = cupti_tally(driver.cuMemHostAlloc(&on_host, 1, 0));
+    return status == CUDA_SUCCESS ? driver.cuMemFreeHost(on_host) : status;
+}
+
+CUresult wait_during_capture(const context *pinned) {
+    bool pushed;
+    CUresult status = context_make_current(pinned, &pushed);
+    if (status == CUDA_SUCCESS)
+        status = free_some_scratch();
+    context_restore(pushed);
+    return status;
+}
+
+static bool probe_shows_quiet(context *pinned) {
+    VISIT(visit, pinned);
+    if (visit.status != CUDA_SUCCESS)
+        return false;
+    if (!pinned->probe &&
+        driver.cuEventCreate(&pinned->probe, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        pinned->probe = NULL;
+    return pinned->probe &&
+           driver.cuCtxRecordEvent(pinned->handle, pinned->probe) == CUDA_SUCCESS &&
+           driver.cuEventQuery(pinned->probe) == CUDA_SUCCESS;
+}
+
+bool context_is_quiet(context *pinned) {
+    if (!capture_exclude())
+        return false;
+    bool quiet = probe_shows_quiet(pinned);
+    capture_readmit();
+    return quiet;
+}
+
+typedef struct {
+    const context *owner;
+    uint64_t devices;
+    bool *found_busy;
+    CUresult status;
+} survey;
+
+static void wait_for_other(context *other, void *data) {
+    survey *others = data;
+    if (other == others->owner || !(others->devices >> other->device % 64 & 1))
+        return;
+    if (others->found_busy)
+        *others->found_busy = *others->found_busy || !probe_shows_quiet(other);
+    else if (others->status == CUDA_SUCCESS)
+        others->status = wait_for_context(other);
+}
+
+CUresult wait_for_others(const context *owner, memory_kind kind, bool *found_busy) {
+    lock_state();
+    survey others = {owner, kind == KIND_PINNED ? UINT64_MAX : owner->peer_devices, found_busy,
+                     CUDA_SUCCESS};
+    unlock_state();
+    context_each(wait_for_other, &others);
+    return others.status;
+}

@@ -1,0 +1,45 @@
+/* Calls that need device memory of their own, and so must be able to have the cache's. */
+#include "shim/cache/evict.h"
+#include "shim/intercept/hook.h"
+
+static bool make_room(unsigned attempt) {
+    bool on_device = evict_for_retry(KIND_DEVICE, ALL_DEVICES, attempt);
+    return on_device || (attempt == 1 && evict_for_retry(KIND_PINNED, ALL_DEVICES, attempt));
+}
+
+#define RETRY(name, arguments)                                                                \
+    CUresult status;                                                                          \
+    for (unsigned attempt = 0;                                                                \
+         (status = driver.name arguments) == CUDA_ERROR_OUT_OF_MEMORY && make_room(attempt);) \
+    attempt++
+
+#define RETRYING_HOOK(name, parameters, arguments) \
+    HOOK(name, parameters) {                       \
+        ENTER(name, arguments);                    \
+        RETRY(name, arguments);                    \
+        return status;                             \
+    }
+
+RETRIED_FUNCTIONS(RETRYING_HOOK)
+
+/* A context that never allocates can still use pinned memory, so every one is recorded. */
+#define CREATES_CONTEXT(name, parameters, arguments, is_green) \
+    HOOK(name, parameters) {                                   \
+        ENTER(name, arguments);                                \
+        RETRY(name, arguments);                                \
+        if (status == CUDA_SUCCESS && created)                 \
+            context_register(*created, is_green);              \
+        return status;                                         \
+    }
+
+CREATES_CONTEXT(cuDevicePrimaryCtxRetain, (CUcontext * created, CUdevice device), (created, device),
+                false)
+CREATES_CONTEXT(cuCtxCreate_v2, (CUcontext * created, unsigned flags, CUdevice device),
+                (created, flags, device), false)
+CREATES_CONTEXT(cuCtxCreate_v3,
+                (CUcontext * created, void *affinity, int count, unsigned flags, CUdevice device),
+                (created, affinity, count, flags, device), false)
+CREATES_CONTEXT(cuCtxCreate_v4,
+                (CUcontext * created, void *options, unsigned flags, CUdevice device),
+                (created, options, flags, device), false)
+CREATES_CONTEXT(cuCtxFromGreenCtx, (CUcontext * created, void *green), (created, green), true)
