@@ -112,7 +112,7 @@ def check_library(trial, name, own_mark, library_mark, call):
     sites = run.sites(source, library_mark)
     expect_at_least(total(sites, "calls"), 5, f"allocations inside {call}")
     expect_at_least(total(sites, "hits"), 4, f"hits inside {call}")
-    expect([call in json.dumps(site) for site in sites], [True] * len(sites), f"sites name {call}")
+    expect({site["via"].removesuffix("_v2") for site in sites}, {call}, "the library call named")
     expect(call in run.stderr, True, f"the text report names {call}")
 
 
@@ -221,6 +221,7 @@ def ipc(trial):
     expect(outcomes(trial.run(command, "bare")), ["shared"] * 7, "bare")
     run = preloaded_ipc(trial, command, "shim")
     expect(outcomes(run), ["shared"] * 7, "through the bridge")
+    expect(len(run.notices("poolshim_backing=native")), 1, "lines saying that the bridge started")
     hits = sum(total(report["accounts"], "hits") for report in run.reports)
     expect_at_least(hits, 1, "recycled blocks")
 
