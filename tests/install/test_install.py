@@ -69,7 +69,7 @@ class Installed:
         commit_working_tree(scratch / "origin")
         checkout = cls.fetch(scratch / "origin", scratch)
         places = [f"--prefix={cls.prefix}", f"--libdir={cls.libdir}"]
-        run("meson", "setup", "build", *places, *OPTIONS, cwd=checkout)
+        run("meson", "setup", "build", *places, *OPTIONS, *cls.options, cwd=checkout)
         run("meson", "install", "-C", "build", cwd=checkout)
         shutil.rmtree(scratch)
         cls.command = cls.prefix / "bin/poolshim"
@@ -119,7 +119,7 @@ class Installed:
 
 
 class FromArchive(Installed, unittest.TestCase):
-    libdir = "lib"
+    libdir, options = "lib", []
 
     @staticmethod
     def fetch(origin, scratch):
@@ -131,7 +131,7 @@ class FromArchive(Installed, unittest.TestCase):
 
 
 class FromClone(Installed, unittest.TestCase):
-    libdir = "lib/multiarch"
+    libdir, options = "lib/multiarch", ["--buildtype=debug"]
 
     @staticmethod
     def fetch(origin, scratch):

@@ -210,9 +210,11 @@ class Reporting(ActorCase):
         self.assertEqual(self.top_sites(script, POOLSHIM_SORT="time"), [1, 0])
 
     def test_log(self):
+        """A bad value is an error, a soft limit a warning, and the choice of backing a note."""
+
         def lines(level):
             settings = {"POOLSHIM_SORT": "bad", "POOLSHIM_SOFT_LIMIT": 1, "POOLSHIM_LOG": level}
-            return len(self.act(pairs("device", MIB), **settings).stderr.splitlines())
+            return len(self.act(pairs("device", MIB), SIM_POOLS=0, **settings).stderr.splitlines())
 
         self.assertEqual([lines("off"), lines("error"), lines("warn")], [0, 1, 2])
         self.assertGreater(lines("info"), 2)
@@ -259,6 +261,23 @@ class Environment(ActorCase):
         outcome = self.act(pairs("device", MIB, MIB), POOLSHIM_MAX_CACHED="-1")
         self.assertRegex(outcome.stderr, r"\Apoolshim: POOLSHIM_MAX_CACHED=.*accepts auto.*\n\Z")
         self.assertEqual(outcome.sites[0]["hits"], 1)
+
+    def test_extreme_values_leave_results_alone(self):
+        script = [
+            line
+            for kind in ("device", "pinned") * 2
+            for line in (f"{kind} 0 {3 * MIB + 1}", "fill 0 9", "peek 0", "free 0")
+        ]
+        extremes = {"size": [0, 1, 2**64 - 2], "number": [0, 256], "time": ["1ns", "213503d"]}
+        for setting in settings_table():
+            form = re.search("size|number|time", setting.accepts)
+            for value in extremes[form[0]] if form and "HARD" not in setting.name else []:
+                with self.subTest(setting.name, value=value):
+                    variables = {setting.name: value, "POOLSHIM_REPORT": "stderr"}
+                    outcome = self.act(script, **variables)
+                    self.assertEqual(outcome.answers.pop("peek 0"), [9] * 4)
+                    self.assertFalse(any(map(any, outcome.answers.values())))
+                    self.assertEqual(sum(site["calls"] for site in outcome.sites), 4)
 
     @unittest.skipUnless(os.getuid() == 0, "only root can give a program to another group")
     def test_a_privileged_process_ignores_the_settings(self):

@@ -73,6 +73,12 @@ class Replay(ActorCase):
         part = pairs("device", MIB, 8 * MIB, MIB)
         self.assert_replay_matches([*part, f"device 1 {4096 * GIB}", *part], {})
 
+    def test_a_card_that_keeps_filling_up(self):
+        if not self.driver:
+            self.skipTest("needs a small card")
+        self.assert_replay_matches(churn("device", 2000, 64 * MIB), {}, SIM_MEMORY_MIB=500)
+        self.assertIn(",flush,", (self.folder / "trace.csv").read_text())
+
     def test_two_devices(self):
         if not self.driver:
             self.skipTest("needs two devices")
