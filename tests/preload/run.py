@@ -29,6 +29,12 @@ VARIANTS = {
     "mempool": {"POOLSHIM_BACKING": "mempool"},
     "observe": {"POOLSHIM_MODE": "observe"},
 }
+SANITIZER_OPTIONS = {
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+    "TSAN_OPTIONS": f"suppressions='{Path(__file__).resolve().parent}/thread_sanitizer.supp'",
+    # Older leak checkers misjudge the size of a dlopened library's thread-local storage, and crash.
+    "ASAN_OPTIONS": "intercept_tls_get_addr=0",
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class Runner:
         values = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         values |= VARIANTS[job.variant]
         values |= {"SCENARIO_DRIVER": job.driver, "SCENARIO_VARIANT": job.variant}
-        values |= {"POOLSHIM_JSON": f"{folder}/%p.json", "UBSAN_OPTIONS": "halt_on_error=1"}
+        values |= {"POOLSHIM_JSON": f"{folder}/%p.json"} | SANITIZER_OPTIONS
         values |= dict(pair.split("=", 1) for pair in job.scenarios[0].environment.split())
         if job.driver == "sim":
             paths = [str(self.build / "tests/sim"), values.get("LD_LIBRARY_PATH")]

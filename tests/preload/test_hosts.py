@@ -68,7 +68,9 @@ class Library(unittest.TestCase):
         header = (ROOT / "shim/poolshim.h").read_text()
         api = set(re.findall(r"^POOLSHIM_FUNCTION\((\w+)", header, re.MULTILINE))
         others = {name for name in exported if not re.match("cu[A-Z]", name)}
-        self.assertEqual(others, api | {"dlsym", "dlclose", "__asan_default_options"})
+        self.assertEqual(
+            others, api | {"dlsym", "dlclose", "__asan_default_options", "InitializeInjectionNvtx2"}
+        )
 
     def test_stack_is_not_executable(self):
         self.assertRegex(readelf("--program-headers"), r"GNU_STACK.* RW  ")
@@ -105,7 +107,7 @@ class Hosts(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         program = Path(folder.name) / "host"
         includes = ["-I", ROOT / "shim", "-isystem", CUDA_INCLUDE]
-        source = [HERE / "host.c", "-x", "none", SIM / "libcuda.so.1", "-ldl"]
+        source = [HERE / "host.c", "-x", "none", SIM / "libcuda.so.1", "-ldl", "-pthread"]
         built = run([compiler, "-g", *flags, *includes, *source, "-o", program])
         if built.returncode and "libclang_rt" in built.stderr:
             self.skipTest("clang's sanitizer runtimes are not installed")

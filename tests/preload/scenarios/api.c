@@ -255,7 +255,9 @@ API_SCENARIO(api_without_pools, .simulated = true, .environment = "SIM_POOLS=0")
     CUmemoryPool pool;
     void *pointer;
     EQUAL(poolshim_get_pool(&pool), POOLSHIM_NOT_SUPPORTED);
-    EQUAL(poolshim_malloc_async(&pointer, MIB, NULL, NULL, 0), POOLSHIM_NOT_SUPPORTED);
+    OK(poolshim_malloc_async(&pointer, MIB, NULL, NULL, POOLSHIM_ZERO));
+    EQUAL(mismatches(NULL, address_of(pointer), MIB, 0), 0);
+    OK(poolshim_free_async(pointer, NULL));
     OK(poolshim_malloc_persistent(&pointer, MIB, POOLSHIM_DEVICE, NULL, 0));
 }
 

@@ -57,7 +57,8 @@ static int open_descriptors(void) {
 
 BRIDGE_SCENARIO(bridge_survives_junk_and_dead_peers, .stress = true) {
     static unsigned char junk[65536];
-    static const size_t sizes[] = {0, 1, sizeof(bridge_ticket) - 1, sizeof(bridge_ticket), 64, 65536};
+    static const size_t sizes[] = {0,  1,    sizeof(bridge_ticket) - 1, sizeof(bridge_ticket),
+                                   64, 65536};
     importer other = exec_importer(true);
     CUipcMemHandle handle = open_the_bridge(device_block(MIB));
     int descriptors = open_descriptors();

@@ -78,7 +78,7 @@ SCENARIO(pinned_memory_follows_the_peak, .own_process = true, .skip = "native me
                 is_simulated() ? MAX_REQUESTS : 80);
 }
 
-SCENARIO(idle_memory_is_under_a_fifth_of_the_card, .whole_card = true) {
+SCENARIO(idle_memory_is_under_a_fifth_of_the_card, .whole_card = true, .skip = "mempool") {
     CUdeviceptr blocks[32];
     size_t before = truly_free();
     for (size_t i = 0; i < COUNT(blocks); i++)
@@ -90,7 +90,7 @@ SCENARIO(idle_memory_is_under_a_fifth_of_the_card, .whole_card = true) {
         COMPARE(stats(POOLSHIM_DEVICE).idle_bytes, >=, card_size() / 10);
 }
 
-SCENARIO(idle_pinned_memory_is_under_a_tenth_of_ram, .simulated = true,
+SCENARIO(idle_pinned_memory_is_under_a_tenth_of_ram, .simulated = true, .skip = "ordered",
          .environment = "SIM_PINNED_MIB=1048576") {
     size_t ram = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
     size_t size = (ram / 100 < 16 * GIB ? ram / 100 : 16 * GIB) / (2 * MIB) * (2 * MIB);

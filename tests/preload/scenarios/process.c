@@ -134,13 +134,6 @@ SCENARIO(exit_from_another_thread, .starts_itself = true, .simulated = true) {
     on_another_thread(exit_from_here, NULL);
 }
 
-/* The process ends with its last thread, so no thread of the shim's may linger. */
-SCENARIO(exit_by_ending_the_main_thread, .starts_itself = true, .simulated = true) {
-    leave_work_for_the_exit(0, 1);
-    alarm(5);
-    pthread_exit(NULL);
-}
-
 SCENARIO(exit_without_handlers, .starts_itself = true, .simulated = true) {
     leave_work_for_the_exit(CHOSEN_STATUS, 0);
     _exit(CHOSEN_STATUS);

@@ -53,7 +53,7 @@ SCENARIO(ipc_to_an_importer_without_the_shim, .own_process = true, .skip = "memp
     EQUAL(visit(other, export_block(second, MIB, 1), MIB, 1) != CUDA_SUCCESS, is_bridged);
     check_shared(other, device_block(MIB), MIB);
     dismiss(other);
-    EXPECT("stderr %d POOLSHIM_BACKING=native", is_bridged);
+    EXPECT("stderr %d set POOLSHIM_BACKING=native", is_bridged);
 }
 
 static void check_memory_is_ordinary(void) {
@@ -70,7 +70,7 @@ static void check_memory_is_ordinary(void) {
     }
     dismiss(other);
     EXPECT("account kind=device backing=native : rows=1");
-    EXPECT("stderr 0 POOLSHIM_BACKING=native");
+    EXPECT("stderr 0 set POOLSHIM_BACKING=native");
 }
 
 SCENARIO(communication_library_means_native, .own_process = true, .only = "bare auto") {
