@@ -15,12 +15,18 @@ static void detect_encoding(line_reader *lines, span text) {
     lines->encoding = little ? TEXT_UTF16_LE : big ? TEXT_UTF16_BE : TEXT_NARROW;
 }
 
-/* Only ASCII and no-break spaces mean anything in a trace. */
+/* Beyond ASCII, only no-break spaces and the minus sign mean anything in a trace. */
+static char stand_in(unsigned code) {
+    if (code == 0x2212)
+        return '-';
+    return code == 0xA0 || code == 0x202F ? ' ' : '?';
+}
+
 static size_t narrow(char *text, size_t length, bool big_endian) {
     const unsigned char *bytes = (const unsigned char *)text;
     for (size_t i = 0; i < length / 2; i++) {
         unsigned code = bytes[2 * i + big_endian] | (unsigned)bytes[2 * i + !big_endian] << 8;
-        text[i] = (char)(code < 0x80 ? code : code == 0xA0 || code == 0x202F ? ' ' : '?');
+        text[i] = (char)(code < 0x80 ? code : (unsigned)stand_in(code));
     }
     return length / 2;
 }

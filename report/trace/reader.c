@@ -207,6 +207,10 @@ static bool read_outcome(trace_reader *reader, trace_outcome *outcome) {
 
 static bool read_device(trace_reader *reader, int *device) {
     span cell = cell_of(reader, COLUMN_DEVICE);
+    /* Some locales have a spreadsheet write the minus sign U+2212. */
+    if (is_word(cell, "\xE2\x88\x92"
+                      "1"))
+        cell = span_of("-1");
     bool negative = span_skip(&cell, '-');
     uint64_t ordinal = 0;
     if (!cell_integer(cell, &reader->numbers, &ordinal) ||

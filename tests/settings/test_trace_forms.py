@@ -52,6 +52,8 @@ FORMS = {
     "minutes and tenths": lambda t: re.sub(r",\d\d:(\d\d:\d\d\.\d)\d+,", r",\1,", t),
     "twelve-hour clock": lambda t: re.sub(r",(\d\d):(\d\d:\d\d)\.\d+,", twelve_hour, t),
     "colon before microseconds": lambda t: t.replace(".", ":"),
+    "minus sign": lambda t: t.replace("-", "\u2212"),
+    "minus sign in UTF-16": lambda t: t.replace("-", "\u2212").encode("utf-16"),
     "null as (nil)": lambda t: t.replace(",0x0,", ",(nil),"),
 }
 
