@@ -100,4 +100,5 @@ def difference(reference: Transcript, other: Transcript) -> list[str]:
     if not (reference.passed and other.passed):
         return []
     changes = difflib.unified_diff(reference.lines, other.lines, n=0, lineterm="")
-    return [line for line in changes if not line.startswith(("---", "+++", "@@"))]
+    distinct = dict.fromkeys(line for line in changes if not line.startswith(("---", "+++", "@@")))
+    return [line for sign in "-+" for line in [each for each in distinct if each[0] == sign][:8]]

@@ -157,9 +157,12 @@ static CUresult reset_primary(CUdevice device) {
     return CUDA_SUCCESS;
 }
 
+/* Unlike its successor, this one also releases the context. */
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
     ENTER();
-    return reset_primary(device);
+    TRY(reset_primary(device));
+    primary_of(device)->retained = 0;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {

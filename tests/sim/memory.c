@@ -114,8 +114,7 @@ CUresult block_allocate(CUdeviceptr *address, uint64_t size, block_kind kind, CU
                       .kind = kind,
                       .device = context->device,
                       .context = context,
-                      .home = home,
-                      .sync_memops = kind != PINNED});
+                      .home = home});
     return CUDA_SUCCESS;
 }
 
@@ -156,8 +155,7 @@ static CUresult allocate_pinned(void **pointer, size_t size, unsigned flags) {
         return CUDA_SUCCESS;
     CUdeviceptr address;
     TRY(block_allocate(&address, size, PINNED, current()));
-    block_starting(address)->host_flags =
-        CU_MEMHOSTALLOC_DEVICEMAP | (flags & CU_MEMHOSTALLOC_WRITECOMBINED);
+    block_starting(address)->host_flags = flags | CU_MEMHOSTALLOC_DEVICEMAP;
     *pointer = as_pointer(address);
     return CUDA_SUCCESS;
 }

@@ -146,8 +146,7 @@ static CUresult carve(CUdeviceptr *address, CUmemoryPool pool, uint64_t size) {
                       .kind = POOLED,
                       .device = pool->header.device,
                       .pool = pool,
-                      .home = home,
-                      .sync_memops = true});
+                      .home = home});
     *address = start;
     return CUDA_SUCCESS;
 }
@@ -172,6 +171,8 @@ static CUresult allocate_in_stream(CUdeviceptr *address, size_t size, CUmemoryPo
     if (!size)
         return CUDA_SUCCESS;
     if (stream->graph) {
+        if (pool->handle_types) /* a graph's memory cannot be shared */
+            return CUDA_ERROR_NOT_SUPPORTED;
         TRY(capture_append(stream, (operation){.body = NULL}));
         return block_allocate(address, size, GRAPH_OWNED, stream->header.context);
     }

@@ -107,13 +107,11 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdeviceptr address) {
     ENTER_CONTEXT();
     const block *memory = block_visible(address);
-    if (!memory)
-        return CUDA_ERROR_NOT_FOUND;
     if (start)
-        *start = memory->span.start;
+        *start = memory ? memory->span.start : 0;
     if (size)
-        *size = memory->span.size;
-    return CUDA_SUCCESS;
+        *size = memory ? memory->span.size : 0;
+    return memory ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuMemHostGetFlags(unsigned *flags, void *pointer) {

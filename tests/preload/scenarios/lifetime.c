@@ -43,8 +43,7 @@ static void check_primary_ends_cleanly(CUresult (*end)(CUdevice)) {
         check_all_gone(&left);
         SAME(cu.MemAlloc(&block, sizes[1]));
         SAME(cu.MemFree(left.live[1]));
-        if (end == cu.DevicePrimaryCtxReset)
-            OK(cu.DevicePrimaryCtxRelease(0));
+        SAME(cu.DevicePrimaryCtxRelease(0));
         start_cuda();
         COMPARE(truly_free() + SLACK, >=, before);
         SAME(cu.MemFree(left.live[1]));

@@ -18,6 +18,8 @@ static void print_value(uint64_t value, CUdeviceptr block) {
         printf(" primary");
     else if (value - block < GIB)
         printf(" block+%llu", value - block);
+    else if (value != UNTOUCHED && value >> 32 == UNTOUCHED >> 32)
+        printf(" int:%d", (int)value);
     else
         printf(value == UNTOUCHED ? " -" : " %llx", (unsigned long long)value);
 }
@@ -43,7 +45,9 @@ static void describe(const char *what, CUdeviceptr block, size_t offset) {
     CUdeviceptr start = block;
     size_t size = 0;
     CUresult status = cu.MemGetAddressRange(&start, &size, block + offset);
-    printf(" range %d +%llu %zu\n", status, start - block, size);
+    printf(" range %d", status);
+    print_value(start, block);
+    printf(" %zu\n", size);
 }
 
 static void describe_life(poolshim_memory memory, size_t size) {
@@ -87,12 +91,13 @@ SCENARIO(attribute_set_on_a_block_ends_with_it) {
         }
 }
 
+/* Smaller blocks share a page, and the real driver reports the flags of whichever came first. */
 SCENARIO(pinned_flags_are_kept_apart) {
     for (unsigned round = 0; round < 16; round++) {
         unsigned asked = round % 8, flags;
         CUdeviceptr mapped;
         char *pointer;
-        OK(cu.MemHostAlloc((void **)&pointer, 64 * KIB, asked));
+        OK(cu.MemHostAlloc((void **)&pointer, 2 * MIB, asked));
         OK(cu.MemHostGetFlags(&flags, pointer));
         OK(cu.MemHostGetDevicePointer(&mapped, pointer + 64, 0));
         NOTE("asked %u, has %u, mapped at +%lld", asked, flags, mapped - address_of(pointer));

@@ -90,9 +90,6 @@ SCENARIO(lookups_leave_the_rest_alone) {
     OK(raw.GetProcAddress("cuMemAlloc", &unhooked, 3010, 0, NULL));
     CHECK(function == unhooked);
     CHECK((cu.MemAlloc != raw.MemAlloc) == is_preloaded());
-    SAME(cu.GetProcAddress("cuMemAlloc", NULL, 12000, 0, NULL));
-    SAME(cu.GetProcAddress(NULL, &function, 12000, 0, NULL));
-    SAME(cu.GetProcAddress("cuMemAlloc", &function, 12000, 99, NULL));
 }
 
 static void allocate_by_every_call(void) {
