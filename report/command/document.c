@@ -5,40 +5,24 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "report/command/command.h"
+
 #define MEBIBYTES(count) ((size_t)(count) << 20)
+#define WHITE_SPACE " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { FIRST_READ = 65536, PIECE_SIZE = 1 << 20, LARGE_FILE_MIB = 32 };
 
 typedef struct {
-    document *file;
-    int descriptor;
-    size_t total, start, end;
-    char buffer[65536];
-} source;
-
-/* Jansson allocates for every value. From an arena that is quicker, and can be bounded. */
-static _Thread_local document *being_parsed;
-
-static void *take_memory(size_t size) {
-    document *file = being_parsed;
-    file->memory_used += size;
-    void *memory = file->memory_used <= MEBIBYTES(DOCUMENT_MAX_MEMORY_MIB)
-                       ? arena_take(&file->memory, 1, size)
-                       : NULL;
-    file->is_too_big |= !memory;
-    return memory;
-}
-
-static void keep_memory(void *memory) {
-    (void)memory;
-}
-
-static void prepare_jansson(void) {
-    json_set_alloc_funcs(take_memory, keep_memory);
-    json_object_seed(0);
-}
+    char *bytes; /* terminated */
+    size_t size;
+} content;
 
 bool document_fault(document *file, const char *format, ...) {
     va_list arguments;
@@ -49,35 +33,32 @@ bool document_fault(document *file, const char *format, ...) {
     return false;
 }
 
-static bool fault_in_size(document *file) {
+static bool read_whole(document *file, int descriptor, content *text) {
+    struct stat status;
+    size_t expected = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
+    for (size_t room = 0; expected <= MEBIBYTES(DOCUMENT_MAX_MIB);) {
+        if (text->size == room) {
+            room = room ? 2 * room : expected + FIRST_READ;
+            text->bytes = must(realloc(text->bytes, room + 1));
+        }
+        ssize_t added =
+            TEMP_FAILURE_RETRY(read(descriptor, text->bytes + text->size, room - text->size));
+        if (added < 0)
+            return document_fault(file, "cannot be read: %s", strerror(errno));
+        expected = text->size += (size_t)added;
+        text->bytes[text->size] = '\0';
+        if (added == 0)
+            return true;
+    }
     return document_fault(file, "is larger than the limit of %d MiB", DOCUMENT_MAX_MIB);
 }
 
-static bool refill(source *from) {
-    ssize_t size = TEMP_FAILURE_RETRY(read(from->descriptor, from->buffer, sizeof from->buffer));
-    if (size < 0)
-        return document_fault(from->file, "cannot be read: %s", strerror(errno));
-    from->start = 0;
-    from->end = (size_t)size;
-    from->total += (size_t)size;
-    return from->total <= MEBIBYTES(DOCUMENT_MAX_MIB) || fault_in_size(from->file);
+static size_t past_preamble(const content *text) {
+    size_t mark = strncmp(text->bytes, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    return mark + strspn(text->bytes + mark, WHITE_SPACE);
 }
 
-static size_t supply(void *buffer, size_t room, void *data) {
-    source *from = data;
-    if (from->file->is_too_big || (from->start == from->end && !refill(from)))
-        return (size_t)-1;
-    size_t size = from->end - from->start < room ? from->end - from->start : room;
-    memcpy(buffer, from->buffer + from->start, size);
-    from->start += size;
-    return size;
-}
-
-static bool begins_with(const source *from, const char *start) {
-    return from->end >= strlen(start) && memcmp(from->buffer, start, strlen(start)) == 0;
-}
-
-static bool check_beginning(source *from) {
+static bool check_beginning(document *file, const content *text) {
     static const struct {
         const char *start, *cause;
     } mistakes[] = {
@@ -88,61 +69,82 @@ static bool check_beginning(source *from) {
         {"\xff\xfe", "is UTF-16; save it as UTF-8"},
         {"\xfe\xff", "is UTF-16; save it as UTF-8"},
     };
-    if (!from->end)
-        return document_fault(from->file, "is empty");
+    size_t start = past_preamble(text);
+    if (start == text->size)
+        return document_fault(file, "is empty");
     for (size_t i = 0; i < COUNT_OF(mistakes); i++)
-        if (begins_with(from, mistakes[i].start))
-            return document_fault(from->file, "%s", mistakes[i].cause);
-    from->start = begins_with(from, "\xef\xbb\xbf") ? 3 : 0;
-    return true;
+        if (strncmp(text->bytes + start, mistakes[i].start, strlen(mistakes[i].start)) == 0)
+            return document_fault(file, "%s", mistakes[i].cause);
+    bool opens = text->bytes[start] == '{' || text->bytes[start] == '[';
+    return opens || document_fault(file, "is not a poolshim report: it is not a JSON object");
 }
 
-static bool explain(const source *from, const json_error_t *error) {
-    document *file = from->file;
-    if (file->is_too_big)
-        return document_fault(file, "needs more memory than there is, or than the limit of %d MiB",
-                              DOCUMENT_MAX_MEMORY_MIB);
-    if (json_error_code(error) == json_error_stack_overflow)
+static bool explain(document *file, const content *text, size_t at, enum json_tokener_error error) {
+    size_t line = 1, column = 1;
+    for (size_t i = 0; i < at; i++) {
+        line += text->bytes[i] == '\n';
+        column = text->bytes[i] == '\n' ? 1 : column + 1;
+    }
+    if (error == json_tokener_error_depth)
         return document_fault(file, "is nested deeper than the limit of %d levels",
-                              JSON_PARSER_MAX_DEPTH);
-    bool met_the_end = from->end == 0 && strncmp(error->text, "'[' or '{'", 10) != 0;
-    if (met_the_end && json_error_code(error) != json_error_end_of_input_expected)
-        return document_fault(file, "is truncated: it ends after %zu bytes, on line %d",
-                              from->total, error->line);
-    return document_fault(file, "is not valid JSON: line %d, column %d: %s", error->line,
-                          error->column, error->text);
+                              DOCUMENT_MAX_DEPTH);
+    if (error == json_tokener_continue)
+        return document_fault(file, "is truncated: it ends after %zu bytes, on line %zu", at, line);
+    return document_fault(file, "is not valid JSON: line %zu, column %zu: %s", line, column,
+                          error ? json_tokener_error_desc(error) : "more follows the end");
 }
 
-static bool parse(source *from) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_jansson);
-    struct stat status;
-    if (fstat(from->descriptor, &status) == 0 &&
-        (size_t)status.st_size > MEBIBYTES(DOCUMENT_MAX_MIB))
-        return fault_in_size(from->file);
-    if (!refill(from) || !check_beginning(from))
-        return false;
-    json_error_t error;
-    being_parsed = from->file;
-    from->file->root = json_load_callback(supply, from, JSON_REJECT_DUPLICATES, &error);
-    being_parsed = NULL;
-    return from->file->root && !from->file->is_too_big ? !from->file->cause[0]
-                                                       : explain(from, &error);
+static size_t peak_resident_bytes(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? (size_t)usage.ru_maxrss * 1024 : 0;
+}
+
+/* In pieces, since a file of tiny values can take hundreds of times its size in memory. */
+static bool parse_with(json_tokener *parser, document *file, const content *text) {
+    size_t at = past_preamble(text),
+           most = peak_resident_bytes() + MEBIBYTES(DOCUMENT_MAX_MEMORY_MIB);
+    enum json_tokener_error error = json_tokener_continue;
+    while (error == json_tokener_continue && at < text->size) {
+        if (peak_resident_bytes() > most)
+            return document_fault(file, "needs more memory than the limit of %d MiB",
+                                  DOCUMENT_MAX_MEMORY_MIB);
+        size_t piece = text->size - at < PIECE_SIZE ? text->size - at : PIECE_SIZE;
+        file->root = json_tokener_parse_ex(parser, text->bytes + at, (int)piece);
+        error = json_tokener_get_error(parser);
+        at += error == json_tokener_continue ? piece : json_tokener_get_parse_end(parser);
+    }
+    at += error ? 0 : strspn(text->bytes + at, WHITE_SPACE);
+    return (!error && at == text->size) || explain(file, text, at, error);
+}
+
+static bool parse(document *file, const content *text) {
+    /* Large files take turns, so that one's memory is not counted against another. */
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    bool is_large = text->size > MEBIBYTES(LARGE_FILE_MIB);
+    json_tokener *parser = must(json_tokener_new_ex(DOCUMENT_MAX_DEPTH));
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
+    if (is_large)
+        pthread_mutex_lock(&turn);
+    bool parsed = parse_with(parser, file, text);
+    if (is_large)
+        pthread_mutex_unlock(&turn);
+    json_tokener_free(parser);
+    return parsed;
 }
 
 bool document_read(document *file, const char *path) {
-    bool is_stdin = strcmp(path, "-") == 0;
-    source from = {.file = file,
-                   .descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)};
-    if (from.descriptor < 0)
+    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
         return document_fault(file, "cannot be opened: %s", strerror(errno));
-    bool parsed = parse(&from);
-    if (!is_stdin)
-        close(from.descriptor);
+    content text = {0};
+    bool parsed = read_whole(file, descriptor, &text) && text.bytes &&
+                  check_beginning(file, &text) && parse(file, &text);
+    close(descriptor);
+    free(text.bytes);
     return parsed;
 }
 
 void document_release(document *file) {
-    arena_release(&file->memory);
+    json_object_put(file->root);
     file->root = NULL;
 }

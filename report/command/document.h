@@ -2,19 +2,20 @@
 #ifndef POOLSHIM_DOCUMENT_H
 #define POOLSHIM_DOCUMENT_H
 
-#include <jansson.h>
+#include <json-c/json.h>
+#include <stdbool.h>
 
-#include "report/store.h"
-
-enum { DOCUMENT_MAX_MIB = 256, DOCUMENT_MAX_MEMORY_MIB = 2048, CAUSE_SIZE = 400 };
+enum {
+    DOCUMENT_MAX_MIB = 256,
+    DOCUMENT_MAX_MEMORY_MIB = 2048,
+    DOCUMENT_MAX_DEPTH = 32,
+    CAUSE_SIZE = 400
+};
 
 /* Starts zeroed. */
 typedef struct {
-    json_t *root;
+    json_object *root;
     char cause[CAUSE_SIZE]; /* the first fault, as the rest of a sentence about the file */
-    arena memory;
-    size_t memory_used;
-    bool is_too_big;
 } document;
 
 /* "-" is the standard input. */

@@ -182,8 +182,10 @@ static void read_next_file(reading *all) {
     }
     all->merged->file_count++;
     pthread_cond_broadcast(&all->file_added);
+    pthread_mutex_unlock(&all->lock);
     profile_release(&part);
     document_release(&file);
+    pthread_mutex_lock(&all->lock);
 }
 
 static void *read_files(void *data) {

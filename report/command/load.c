@@ -11,7 +11,7 @@
 typedef struct {
     document *file;
     profile *run;
-    const json_t *object;
+    const json_object *object;
     const char *list; /* NULL at the top level */
     size_t index;
 } place;
@@ -24,20 +24,43 @@ static void fault(const place *at, const char *name, const char *problem) {
         document_fault(at->file, "is damaged: %s %s", name, problem);
 }
 
-static const json_t *member(const place *at, const char *name) {
-    const json_t *value = json_object_get(at->object, name);
-    return json_is_null(value) ? NULL : value;
+/* NULL if it is absent or null. */
+static json_object *member(const place *at, const char *name) {
+    json_object *value = NULL;
+    return json_object_object_get_ex(at->object, name, &value) ? value : NULL;
+}
+
+static json_object *member_of_type(const place *at, const char *name, json_type type,
+                                   const char *problem) {
+    json_object *value = member(at, name);
+    if (!value || json_object_is_type(value, type))
+        return value;
+    fault(at, name, problem);
+    return NULL;
+}
+
+static size_t length_of(const json_object *list) {
+    return list ? json_object_array_length(list) : 0;
+}
+
+static const char *as_text(json_object *value) {
+    return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
 }
 
 /* Tools that hold numbers as doubles write 1000 back as 1000.0 or 1e3. */
-static bool is_whole(const json_t *value, int64_t *number) {
-    double real = json_real_value(value);
-    bool fits = real > -9e18 && real < 9e18;
-    *number = json_is_integer(value) ? json_integer_value(value) : fits ? (int64_t)real : 0;
-    return json_is_integer(value) || (json_is_real(value) && (double)*number == real);
+static bool is_whole(const json_object *value, int64_t *number) {
+    if (json_object_is_type(value, json_type_int)) {
+        *number = json_object_get_int64(value);
+        return true;
+    }
+    double real =
+        json_object_is_type(value, json_type_double) ? json_object_get_double(value) : 0.5;
+    *number = real > -9e18 && real < 9e18 ? (int64_t)real : 0;
+    return (double)*number == real;
 }
 
-static int64_t as_number(const place *at, const char *name, const json_t *value, int64_t least) {
+static int64_t as_number(const place *at, const char *name, const json_object *value,
+                         int64_t least) {
     int64_t number = least;
     if (!value || (is_whole(value, &number) && number >= least))
         return number;
@@ -59,36 +82,28 @@ static int index_at(const place *at, const char *name) {
 }
 
 static const char *text_at(const place *at, const char *name, const char *otherwise) {
-    const json_t *value = member(at, name);
-    if (value && !json_is_string(value))
-        fault(at, name, "is not text");
-    return json_is_string(value) ? json_string_value(value) : otherwise;
+    json_object *value = member_of_type(at, name, json_type_string, "is not text");
+    return value ? as_text(value) : otherwise;
 }
 
 static bool switch_at(const place *at, const char *name, bool otherwise) {
-    const json_t *value = member(at, name);
-    if (value && !json_is_boolean(value))
-        fault(at, name, "is not true or false");
-    return value ? json_is_true(value) : otherwise;
+    const json_object *value = member_of_type(at, name, json_type_boolean, "is not true or false");
+    return value ? json_object_get_boolean(value) : otherwise;
 }
 
-static const json_t *list_at(const place *at, const char *name) {
-    const json_t *value = member(at, name);
-    if (value && !json_is_array(value))
-        fault(at, name, "is not a list");
-    return value;
+static const json_object *list_at(const place *at, const char *name) {
+    return member_of_type(at, name, json_type_array, "is not a list");
 }
 
 static place object_at(const place *at, const char *name) {
-    place inner = {at->file, at->run, member(at, name), NULL, 0};
-    if (inner.object && !json_is_object(inner.object))
-        fault(at, name, "is not an object");
-    return inner;
+    return (place){at->file, at->run,
+                   member_of_type(at, name, json_type_object, "is not an object"), NULL, 0};
 }
 
 static place item_at(const place *at, const char *list, size_t index) {
-    place item = {at->file, at->run, json_array_get(member(at, list), index), list, index};
-    if (!json_is_object(item.object))
+    place item = {at->file, at->run, json_object_array_get_idx(member(at, list), index), list,
+                  index};
+    if (!json_object_is_type(item.object, json_type_object))
         fault(&item, "", "is not an object");
     return item;
 }
@@ -112,11 +127,11 @@ static void *take(const place *at, size_t count, size_t size) {
 }
 
 static void load_stack(const place *at, profile_site *site) {
-    const json_t *frames = list_at(at, "stack");
-    site->depth = (uint32_t)json_array_size(frames);
+    const json_object *frames = list_at(at, "stack");
+    site->depth = (uint32_t)length_of(frames);
     const char **stack = take(at, site->depth, sizeof *stack);
     for (uint32_t i = 0; i < site->depth; i++)
-        if (!(stack[i] = json_string_value(json_array_get(frames, i))))
+        if (!(stack[i] = as_text(json_object_array_get_idx(frames, i))))
             fault(at, "stack", "holds something that is not text");
     site->stack = stack;
     uint64_t blamed = count_at(at, "blamed_frame");
@@ -152,7 +167,7 @@ static bool is_sound(const place *at) {
 }
 
 static site_list load_sites(const place *at, const char *list) {
-    size_t count = json_array_size(list_at(at, list));
+    size_t count = length_of(list_at(at, list));
     site_list sites = {take(at, count, sizeof *sites.items), count};
     for (size_t i = 0; i < count && is_sound(at); i++) {
         place item = item_at(at, list, i);
@@ -162,7 +177,7 @@ static site_list load_sites(const place *at, const char *list) {
 }
 
 static void load_accounts(const place *top, profile *run) {
-    run->account_count = json_array_size(list_at(top, "accounts"));
+    run->account_count = length_of(list_at(top, "accounts"));
     run->accounts = take(top, run->account_count, sizeof *run->accounts);
     for (size_t i = 0; i < run->account_count && is_sound(top); i++) {
         place at = item_at(top, "accounts", i);
@@ -178,15 +193,15 @@ static void load_accounts(const place *top, profile *run) {
 
 static void load_timeline(const place *top, profile *run) {
     place at = object_at(top, "timeline");
-    run->point_count = json_array_size(list_at(&at, "time_ns"));
+    run->point_count = length_of(list_at(&at, "time_ns"));
     run->points = take(top, run->point_count, sizeof *run->points);
     for (const field *column = point_fields; column->name; column++) {
-        const json_t *values = list_at(&at, column->name);
-        if (json_array_size(values) != run->point_count)
+        const json_object *values = list_at(&at, column->name);
+        if (length_of(values) != run->point_count)
             fault(&at, column->name, "is not as long as the timeline's time_ns");
         for (size_t i = 0; i < run->point_count && is_sound(top); i++)
             *field_in(&run->points[i], column) =
-                (uint64_t)as_number(&at, column->name, json_array_get(values, i), 0);
+                (uint64_t)as_number(&at, column->name, json_object_array_get_idx(values, i), 0);
     }
     for (size_t i = 1; i < run->point_count; i++)
         if (run->points[i].time_ns < run->points[i - 1].time_ns)
@@ -214,8 +229,8 @@ static void load_process(const place *top, profile *run) {
 }
 
 static bool check_version(const place *top) {
-    const json_t *format = member(top, "format");
-    bool is_ours = json_is_string(format) && strcmp(json_string_value(format), PROFILE_FORMAT) == 0;
+    json_object *format = member(top, "format");
+    bool is_ours = as_text(format) && strcmp(as_text(format), PROFILE_FORMAT) == 0;
     int64_t version = 0;
     if (format && !is_ours)
         return document_fault(top->file,

@@ -34,6 +34,6 @@ poolshim_command = executable('poolshim',
   page, inspect_sources, tune_sources,
   include_directories: root_include,
   link_with: [report_lib, pool_lib],
-  dependencies: [dependency('jansson', version: '>=2.11'), inspect_dependencies],
+  dependencies: [dependency('json-c', version: '>=0.14'), inspect_dependencies],
   install: true,
 )
