@@ -1,5 +1,7 @@
 #include "report/advice.h"
 
+#include "report/symbols/roles.h"
+
 #define TOTAL(name) profile_total(given->run, kind, offsetof(snapshot_account, name))
 
 enum {
@@ -32,7 +34,8 @@ static const snapshot_counters *begin_with_worst(adviser *given, row_score *scor
     uint64_t highest = 0;
     for (size_t i = 0; i < given->rows->count; i++) {
         const report_row *row = given->rows->items[i];
-        uint64_t value = row->name.is_other || !*row->name.module ? 0 : score(row, given->run);
+        bool is_editable = *row->name.module && role_of_module(row->name.module) == ROLE_USER;
+        uint64_t value = is_editable ? score(row, given->run) : 0;
         if (value > highest) {
             highest = value;
             worst = row;
@@ -100,7 +103,7 @@ static uint64_t hoisting_score(const report_row *row, const profile *run) {
     const snapshot_counters *sum = &row->counters;
     bool one_at_a_time = row->highest_site_peak / run->process_count <= sum->max_size;
     bool repeats = sum->frees / run->process_count / row->stack_count >= MANY_CALLS;
-    if (!repeats || !one_at_a_time || sum->min_size != sum->max_size)
+    if (!repeats || !one_at_a_time)
         return 0;
     return saturating_sum(sum->calls, saturating_sum(sum->driver_ns, sum->wait_ns));
 }
@@ -120,8 +123,8 @@ static void advise_on_sites(adviser *given) {
         put_format(given->out, " spent %s on memory that is not cached; reuse it\n",
                    figure_duration(sum->driver_ns).text);
     if ((sum = begin_with_worst(given, hoisting_score)))
-        put_format(given->out, " allocates %s %s times; hoist it out of its loop\n",
-                   figure_bytes(sum->max_size).text, figure_count(sum->calls).text);
+        put_format(given->out, " allocates %s times; hoist one %s block out of its loop\n",
+                   figure_count(sum->calls).text, figure_bytes(sum->max_size).text);
 }
 
 void advice_write(writer *out, const profile *run, const row_list *rows) {

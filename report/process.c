@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
-enum { ANCESTOR_MAX = 64, STAT_PARENT_FIELD = 4, STAT_START_FIELD = 22 };
+enum { SPARE_MEMORY = 32 << 20, ANCESTOR_MAX = 64, STAT_PARENT_FIELD = 4, STAT_START_FIELD = 22 };
 
 int process_rank(void) {
     /* Slurm is last: mpirun and torchrun start many ranks inside one of its tasks. */
@@ -67,6 +68,12 @@ static uint64_t clock_ns(clockid_t clock) {
 
 uint64_t wall_clock_ns(void) {
     return clock_ns(CLOCK_REALTIME);
+}
+
+bool process_has_spare_memory(void) {
+    void *trial =
+        mmap(NULL, SPARE_MEMORY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, SPARE_MEMORY) == 0;
 }
 
 static bool was_given(long pid, const char *variable) {

@@ -18,6 +18,10 @@ void process_command(char *command, size_t size);
 
 uint64_t wall_clock_ns(void);
 
+/* The loader and libdw each have allocations whose failure ends the process, so they are entered
+ * only while this holds. */
+bool process_has_spare_memory(void);
+
 /* The wall-clock start of the oldest in the unbroken line of ancestors that were given `variable`,
  * and with `with_launcher` of the one above them too. UINT64_MAX if there is none. */
 uint64_t process_ancestors_start_ns(const char *variable, bool with_launcher);

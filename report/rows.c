@@ -96,8 +96,23 @@ const char *metric_name(sort_order order) {
     return names[order];
 }
 
+/* The outer scopes say least, so they go first. A lambda keeps the function that it is in. */
+static void put_function(writer *out, const char *function, size_t most) {
+    const char *rest = function;
+    while (strlen(rest) + (rest == function ? 0 : 3) > most) {
+        const char *scope = strstr(rest, "::"), *module = strchr(rest, '.');
+        bool is_python = !scope && module && !strpbrk(rest, "<+");
+        const char *next = scope ? scope + 2 : is_python ? module + 1 : NULL;
+        if (!next || *next == '{')
+            break;
+        rest = next;
+    }
+    put(out, rest == function ? "" : "...");
+    put_clipped(out, rest, rest == function ? most : most - 3);
+}
+
 void put_place(writer *out, const site_name *name, size_t most) {
-    put_clipped(out, name->function, most);
+    put_function(out, name->function, most);
     if (*name->file) {
         put(out, " ");
         put_clipped(out, basename(name->file), LONGEST_DETAIL);

@@ -6,11 +6,27 @@
 
 #include "report/advice.h"
 
-enum { SCREEN_WIDTH = 100, SHORT_LIST = 3, HOLDERS_SHOWN = 5 };
+enum { SCREEN_WIDTH = 100, COMMAND_WIDTH = 32, SHORT_LIST = 3, HOLDERS_SHOWN = 5 };
+
+/* Less the folders of each absolute path, which would fill the room. */
+static void put_command(writer *out, const char *command) {
+    char brief[8 * COMMAND_WIDTH];
+    size_t length = 0;
+    for (const char *word = command; *word && length < sizeof brief;) {
+        const char *end = word + strcspn(word, " ");
+        const char *slash = *word == '/' ? memrchr(word, '/', (size_t)(end - word)) : NULL;
+        word = slash ? slash + 1 : word;
+        end += *end == ' ';
+        length += (size_t)snprintf(brief + length, sizeof brief - length, "%.*s", (int)(end - word),
+                                   word);
+        word = end;
+    }
+    put_clipped(out, length ? brief : "", COMMAND_WIDTH);
+}
 
 static void put_heading(writer *out, const profile *run) {
     put(out, "poolshim report: ");
-    put_clipped(out, run->command, 32);
+    put_command(out, run->command);
     if (run->process_count > 1) {
         put_format(out, " (%" PRIu64 " processes, summed), ", run->process_count);
     } else {

@@ -6,7 +6,7 @@ enum {
     RUNTIME_DEPTH_MAX = 8,
     FORWARDERS_MAX = 2,
     /* CuPy's operations reach its allocator through the interpreter. */
-    FRAMES_PAST_INTERPRETER = 12,
+    FRAMES_PAST_INTERPRETER = 24,
 };
 
 typedef struct {

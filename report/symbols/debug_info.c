@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "report/notice.h"
+#include "report/process.h"
 
 // clang-format off
 #define LIBDW_FUNCTIONS(X) \
@@ -64,6 +65,8 @@ static bool load_libdw(void) {
 
 bool debug_info_prepare(void) {
     static bool tried, loaded;
+    if (!process_has_spare_memory())
+        return false;
     if (!tried)
         loaded = load_libdw();
     tried = true;

@@ -18,7 +18,8 @@ typedef struct {
     uint64_t line;
 } source_frame;
 
-/* Opens libdw. If it is missing, prints one line, once, and returns false. */
+/* Opens libdw. If it is missing, prints one line, once, and returns false.
+ * False too while the host is short of memory. */
 bool debug_info_prepare(void);
 
 /* NULL if libdw is missing, or cannot read the file. */

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "report/process.h"
+
 #define ANONYMOUS "(anonymous namespace)::"
 
 enum { LONGEST_KEPT_ARGUMENTS = 16 };
@@ -20,7 +22,7 @@ static demangler *demangle;
 
 void names_prepare(void) {
     static bool tried;
-    if (tried)
+    if (tried || !process_has_spare_memory())
         return;
     tried = true;
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
@@ -168,6 +170,32 @@ static void copy_scopes(builder *name, const char *symbol) {
         append(name, "<...>", 5);
 }
 
+/* Cython writes a.bc.f as __pyx_f_1a_2bc_f, and may put a serial number before the last part. */
+static void copy_cython_name(builder *name, const char *symbol) {
+    const char *text = strchr(symbol + sizeof "__pyx_" - 1, '_') + 1;
+    for (;;) {
+        char *word = (char *)text;
+        size_t length = *text >= '1' && *text <= '9' ? strtoul(text, &word, 10) : 0;
+        text = word;
+        if (length >= strlen(word) || strspn(word, "_") >= length || word[length] != '_' ||
+            !word[length + 1])
+            break;
+        append(name, word, length);
+        append(name, ".", 1);
+        text += length + 1;
+    }
+    append(name, text, strcspn(text, "."));
+}
+
+static void name_cython_in_place(char name[NAME_SIZE_MAX]) {
+    if (!starts_with(name, "__pyx_f_") && !starts_with(name, "__pyx_pf_") &&
+        !starts_with(name, "__pyx_pw_"))
+        return;
+    char symbol[NAME_SIZE_MAX];
+    memcpy(symbol, name, strlen(name) + 1);
+    copy_cython_name(&(builder){name, 0}, symbol);
+}
+
 void name_from_symbol(const char *symbol, char name[NAME_SIZE_MAX]) {
     builder built = {name, 0};
     if (starts_with(symbol, "_Z")) {
@@ -177,10 +205,12 @@ void name_from_symbol(const char *symbol, char name[NAME_SIZE_MAX]) {
         if (demangled) {
             name_shorten(demangled, name);
             free(demangled);
+            name_cython_in_place(name);
             return;
         }
         copy_scopes(&built, symbol);
     }
     if (!built.length) /* less "@VERSION" and the optimiser's ".cold" or ".part.0" */
         append(&built, symbol, *symbol ? 1 + strcspn(symbol + 1, "@.") : 0);
+    name_cython_in_place(name);
 }

@@ -16,7 +16,7 @@ static const char library_modules[] =
     "libnpp libnvjpeg libnvinfer libnvshmem libopencv_ libmpi. libopen-pal. libucp. libuct. "
     "libuct_ ";
 static const char framework_folders[] =
-    "/libtorch. /libtorch_ /cupy/_core/ /cupy/cuda/ /cupy/random/ "
+    "/libtorch. /libtorch_ /jax_plugins/ /jaxlib/ /cupy/_core/ /cupy/cuda/ /cupy/random/ "
     "/cupy/fft/ /cupy/linalg/ /cupy/lib/ ";
 
 static const char runtime_entries[] =
@@ -39,9 +39,11 @@ static const char library_functions[] =
     "cublasLtCreate$ "
     "cusparseCreate$ cusolverDnCreate$ curandCreateGenerator$ curandGenerate cudnnCreate$ cv:: ";
 static const char framework_functions[] = "at:: torch:: ";
-static const char framework_allocator_parts[] =
-    "c10:: std:: empty resize Allocat allocat alloc_ ::_ops:: TensorIterator create_out "
-    "set_output wrapper_ ";
+static const char framework_allocator_parts[] = "c10:: std:: empty resize Allocat allocat alloc_ "
+                                                "redispatch TensorIterator create_out set_output "
+                                                "wrapper_ structured_ ::VariableType:: __Pyx_ "
+                                                "_ndarray_base._init _ndarray_init ndarray.__new__ "
+                                                "_get_out_args ";
 
 static bool starts_with_any(const char *text, const char *words) {
     for (size_t length = 0; *words; words += length + 1) {

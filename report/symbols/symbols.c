@@ -146,7 +146,8 @@ static bool name_frame(symbolizer *names, const module_record *module, const sym
         name_from_symbol(source->linkage_name, function);
     else if (source->plain_name)
         name_shorten(source->plain_name, function);
-    else if (module->identity.path[0] != '/') /* its address differs from process to process */
+    else if (!strcmp(module_name,
+                     generated_code.path)) /* its address differs from process to process */
         (void)snprintf(function, sizeof function, "%.200s", module_name);
     else
         (void)snprintf(function, sizeof function, "%.200s+0x%" PRIx64, module_name,

@@ -4,22 +4,24 @@ function drawHeading() {
     : [report.rank === null ? "" : `rank ${report.rank}`, `pid ${report.pid}`, report.host];
   const card = report.accounts.find((account) => account.name)?.name;
   const time = showTime(report.elapsed_ns) + (report.final ? "" : " so far");
-  byId("command").textContent = report.command;
+  const command = report.command.replace(/^\/\S*\//, "");
+  byId("command").textContent = command;
   byId("about").textContent = [...who, card, `${report.mode} mode`, time].filter(Boolean).join(" \u00b7 ");
-  document.title = `poolshim: ${report.command}`;
+  document.title = `poolshim: ${command}`;
 }
 
 function drawCards() {
   const rows = data.rows, cached = rows.filter(isCached);
   const devices = report.accounts.filter((account) => account.kind === "device");
-  const observed = report.mode === "observe";
+  const observed = report.mode === "observe", saved = sum(rows, "estimated_saved_ns");
   const cards = [
     ["Allocations", showCount(sum(rows, "calls")), `${showBytes(sum(rows, "bytes"))} requested`],
     [observed ? "Hit rate if cached" : "Hit rate", showShare(sum(cached, "hits"), sum(cached, "calls")),
       `${showCount(sum(cached, "calls") - sum(cached, "hits"))} misses`],
     ["Peak device memory", showBytes(sum(devices, "peak_live_bytes")), `${showBytes(sum(devices, "peak_held_bytes"))} held`],
     ["In the driver", showTime(sum(rows, "driver_ns")), `${showTime(sum(rows, "wait_ns"))} waiting in free`],
-    [observed ? "Caching would save" : "Time saved", showTime(sum(rows, "estimated_saved_ns")), "an estimate, from misses"],
+    [observed ? "Caching would save" : "Time saved", saved ? showTime(saved) : "\u2013",
+      saved ? "an estimate, from misses" : "nothing to estimate from"],
     [report.final ? "Never freed" : "Not yet freed", showBytes(sum(rows, "live_bytes")), `blocks: ${showCount(sum(rows, "live_blocks"))}`],
   ];
   const peaks = data.device_peak_spread;

@@ -11,36 +11,51 @@ function shape(tag, attributes, ...children) {
 // A point holds the highest value since the point before it, so the outline is a staircase.
 function staircase(times, values, x, y) {
   const steps = times.map((time, i) => `V${y(values[i]).toFixed(1)}H${x(time).toFixed(1)}`);
-  return `M${x(0)},${y(0)}${steps.join("")}V${y(0)}Z`;
+  return `M${MARGIN.left},${y(0)}${steps.join("")}V${y(0)}Z`;
 }
 
-function timeStep(end) {
-  const power = 10 ** Math.floor(Math.log10(end / 6));
-  return Math.max(1, power * [1, 2, 5, 10].find((factor) => factor * power >= end / 6.01));
+function timeStep(span) {
+  const power = 10 ** Math.floor(Math.log10(span / 6));
+  return Math.max(1, power * [1, 2, 5, 10].find((factor) => factor * power >= span / 6.01));
 }
 
-function drawAxes(chart, end, top, x, y) {
-  const step = Math.max(1, 2 ** Math.ceil(Math.log2(top / 3.5)));
+// With as many decimals as it takes to tell the ticks apart.
+function tickLabel(time, step, end) {
+  const [unit, name] = [[3.6e12, "h"], [1e9, "s"], [1e6, "ms"], [1, "ns"]].find(([size]) => end >= 2 * size || size === 1);
+  return `${(time / unit).toFixed(Math.max(0, -Math.floor(Math.log10(step / unit) + 1e-9)))} ${name}`;
+}
+
+function drawAxes(chart, start, end, top, x, y) {
+  const step = Math.max(1, 2 ** Math.ceil(Math.log2(top / 3.5))), tick = timeStep(end - start);
   for (let value = 0; value <= top; value += step) {
-    chart.append(shape("line", { x1: x(0), x2: x(end), y1: y(value), y2: y(value) }),
-      shape("text", { x: x(0) - 6, y: y(value) + 4, "text-anchor": "end" }, showBytes(value)));
+    chart.append(shape("line", { x1: x(start), x2: x(end), y1: y(value), y2: y(value) }),
+      shape("text", { x: x(start) - 6, y: y(value) + 4, "text-anchor": "end" }, showBytes(value)));
   }
-  for (let time = 0; time <= end * 0.96; time += timeStep(end)) {
-    chart.append(shape("text", { x: x(time), y: y(0) + 15, "text-anchor": "middle" }, time ? showTime(time) : "0"));
+  const ticks = Array.from({ length: 7 }, (_, i) => (Math.ceil(start / tick) + i) * tick);
+  for (const time of ticks.filter((each) => x(each) <= x(end) - 16)) {
+    chart.append(shape("text", { x: x(time), y: y(0) + 15, "text-anchor": "middle" }, tickLabel(time, tick, end)));
   }
+}
+
+// Starting CUDA can take most of a short run, so the charts begin at the first allocation.
+function usedTimeline() {
+  const { time_ns: times, ...amounts } = report.timeline;
+  const first = Math.max(0, times.findIndex((_, i) => Object.values(amounts).some((column) => column[i])));
+  const columns = Object.entries(report.timeline).map(([name, column]) => [name, column.slice(first)]);
+  return { start: times[first - 1] ?? 0, ...Object.fromEntries(columns) };
 }
 
 function chartOf(kind, width, height) {
-  const { time_ns: times, [`${kind}_live`]: live, [`${kind}_held`]: held } = report.timeline;
-  const end = Math.max(1, times[times.length - 1]);
+  const { start, time_ns: times, [`${kind}_live`]: live, [`${kind}_held`]: held } = usedTimeline();
+  const end = Math.max(start + 1, times[times.length - 1]);
   const top = live.concat(held).reduce((a, b) => Math.max(a, b), 1);
-  const x = (time) => MARGIN.left + (width - MARGIN.left - MARGIN.right) * time / end;
+  const x = (time) => MARGIN.left + (width - MARGIN.left - MARGIN.right) * (time - start) / (end - start || 1);
   const y = (bytes) => height - MARGIN.bottom - (height - MARGIN.top - MARGIN.bottom) * bytes / top;
   const chart = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${kind} memory over time` });
-  drawAxes(chart, end, top, x, y);
+  drawAxes(chart, start, end, top, x, y);
   chart.append(shape("path", { class: "held", d: staircase(times, held, x, y) }),
     shape("path", { class: "live", d: staircase(times, live, x, y) }),
-    shape("text", { class: "name", x: x(0), y: 14 }, kind));
+    shape("text", { class: "name", x: x(start), y: 14 }, kind));
   addTip(chart, (event) => {
     const pointer = event.clientX - chart.getBoundingClientRect().left;
     const found = times.findIndex((time) => x(time) >= pointer), i = found < 0 ? times.length - 1 : found;
