@@ -24,9 +24,11 @@ static inline uint64_t budget_footprint(const pool_policy *policy, uint64_t requ
     return size_on_grid(request > MIB ? round_up(request, policy->large_granule) : request);
 }
 
-static inline uint64_t budget_waste(const pool_block *block) {
-    const pool_policy *policy = &block->cache->account->policy;
-    return minus_or_zero(block->size, budget_footprint(policy, block->requested));
+/* What the live peak, counting a further request, entitles the account to hold. It never falls. */
+static inline uint64_t budget_by_peak(const pool_account *account, uint64_t request) {
+    uint64_t peak = larger(account->peak_requested, account->live_requested + request);
+    return account->policy.follows_peak ? peak + peak / 4 + account->policy.peak_allowance
+                                        : POOL_UNLIMITED;
 }
 
 /* The idle bytes allowed once a block of `size` is live for `request`. */
@@ -34,21 +36,22 @@ static inline uint64_t budget_idle(const pool_account *account, uint64_t size, u
     const pool_policy *policy = &account->policy;
     uint64_t live = account->live_bytes + size;
     uint64_t idle = smaller(policy->max_idle_bytes, minus_or_zero(policy->max_held, live));
-    if (!policy->follows_peak)
-        return idle;
-    uint64_t peak = larger(account->peak_requested, account->live_requested + request);
-    uint64_t held = peak + peak / 4 + policy->peak_allowance;
+    uint64_t held = budget_by_peak(account, request);
     uint64_t footprints = account->live_bytes - account->waste_bytes;
     uint64_t least = footprints > held ? BUDGET_LEAST_IDLE : 0;
     return smaller(idle, larger(minus_or_zero(held, live), least));
 }
 
-enum { MISSES_THAT_SHOW_CHURN = 3, LONGEST_BURST_IN_CHURN = 16 };
+enum { MISSES_THAT_SHOW_CHURN = 8, LONGEST_BURST_IN_CHURN = 16 };
+
+static inline bool budget_guards_capacity(const pool_policy *policy) {
+    return policy->frugal_waste < policy->max_total_waste;
+}
 
 /* A run of allocations with no free between them may be filling the card for good. */
 static inline bool budget_is_frugal(const pool_account *account) {
     const pool_policy *policy = &account->policy;
-    return policy->frugal_waste < policy->max_total_waste &&
+    return budget_guards_capacity(policy) &&
            (account->replacement_misses < MISSES_THAT_SHOW_CHURN ||
             account->allocations_since_free >= LONGEST_BURST_IN_CHURN ||
             account->peak_requested >= policy->frugal_peak);

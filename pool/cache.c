@@ -2,11 +2,17 @@
 #include "pool/budget.h"
 #include "pool/registry.h"
 
-enum { LAST_BUCKET = POOL_BUCKETS - 1, CLASSES_PER_DOUBLING = 8, MISSES_THAT_SHOW_GROWTH = 3 };
+enum {
+    LAST_BUCKET = POOL_BUCKETS - 1,
+    CLASSES_PER_DOUBLING = 8,
+    MISSES_THAT_SHOW_GROWTH = 3,
+    HEADROOM_PERCENT = 60,
+    MOST_EARLY_WASTE_FACTOR = 3,
+};
 
 static void enter_bucket(pool_block *block) {
     pool_cache *cache = block->cache;
-    unsigned bucket = size_bucket(block->size);
+    unsigned bucket = block->bucket;
     pool_block *first = cache->buckets[bucket].first;
     block->bucket_previous = NULL;
     block->bucket_next = first;
@@ -20,7 +26,7 @@ static void enter_bucket(pool_block *block) {
 
 static void leave_bucket(pool_block *block) {
     pool_cache *cache = block->cache;
-    unsigned bucket = size_bucket(block->size);
+    unsigned bucket = block->bucket;
     if (block->bucket_next)
         block->bucket_next->bucket_previous = block->bucket_previous;
     *(block->bucket_previous ? &block->bucket_previous->bucket_next
@@ -54,14 +60,15 @@ static void end_idle(pool_block *block) {
     account->idle_blocks--;
 }
 
-static void begin_life(pool_block *block, uint64_t request, uint64_t now) {
+static void begin_life(pool_block *block, uint64_t request, uint64_t footprint, uint64_t now) {
     pool_account *account = block->cache->account;
     block->state = POOL_LIVE;
     block->since = now;
     block->requested = request;
     account->live_requested += request;
     account->live_bytes += block->size;
-    account->waste_bytes += budget_waste(block);
+    block->waste = minus_or_zero(block->size, footprint);
+    account->waste_bytes += block->waste;
     account->live_blocks++;
     account->allocations_since_free++;
     account->peak_requested = larger(account->peak_requested, account->live_requested);
@@ -71,7 +78,7 @@ static void end_life(pool_block *block) {
     pool_account *account = block->cache->account;
     account->live_requested -= block->requested;
     account->live_bytes -= block->size;
-    account->waste_bytes -= budget_waste(block);
+    account->waste_bytes -= block->waste;
     account->live_blocks--;
 }
 
@@ -90,7 +97,9 @@ static unsigned first_occupied(const pool_cache *cache, unsigned from) {
 }
 
 static pool_block *best_fit(const pool_cache *cache, uint64_t size) {
-    unsigned bucket = first_occupied(cache, size_bucket(size));
+    unsigned bucket = size_bucket(size);
+    if (!cache->buckets[bucket].first)
+        bucket = first_occupied(cache, bucket);
     if (bucket != LAST_BUCKET)
         return bucket < POOL_BUCKETS ? cache->buckets[bucket].first : NULL;
     pool_block *best = NULL;
@@ -109,6 +118,14 @@ static bool is_growing(const pool_cache *cache) {
            cache->account->policy.lends_when_full;
 }
 
+/* Where waste costs no capacity, there is no need to fill the budget before lending. */
+static bool lends_early(const pool_cache *cache) {
+    const pool_account *account = cache->account;
+    return is_growing(cache) ||
+           (account->policy.lends_when_full && !budget_guards_capacity(&account->policy) &&
+            account->replacement_misses >= MISSES_THAT_SHOW_GROWTH);
+}
+
 static bool worth_lending(const pool_cache *cache, uint64_t size, uint64_t request) {
     const pool_account *account = cache->account;
     uint64_t footprint = budget_footprint(&account->policy, request);
@@ -116,7 +133,7 @@ static bool worth_lending(const pool_cache *cache, uint64_t size, uint64_t reque
     if (waste > budget_spare_waste(account, footprint))
         return false;
     if (waste <= waste_allowed(&account->policy, request) ||
-        (is_growing(cache) && waste <= request / 2))
+        (lends_early(cache) && waste <= request * MOST_EARLY_WASTE_FACTOR))
         return true;
     return account->policy.lends_when_full &&
            account->idle_bytes > budget_idle(account, footprint, request);
@@ -136,7 +153,7 @@ pool_block *pool_take(pool_cache *cache, uint64_t request, uint64_t now) {
     if (!block || (block->size != footprint && !worth_lending(cache, block->size, request)))
         return NULL;
     end_idle(block);
-    begin_life(block, request, now);
+    begin_life(block, request, footprint, now);
     return block;
 }
 
@@ -164,8 +181,9 @@ uint64_t pool_plan(pool_cache *cache, uint64_t request) {
     if (budget_is_frugal(account))
         return footprint;
     uint64_t spare = budget_spare_waste(account, footprint);
-    uint64_t roomy = budget_footprint(policy, request + request / 3);
-    if (is_growing(cache) && roomy - footprint <= smaller(spare, request / 2))
+    uint64_t roomy = budget_footprint(policy, request + request * HEADROOM_PERCENT / 100);
+    if (is_growing(cache) && roomy <= policy->max_idle_bytes &&
+        roomy - footprint <= smaller(spare, request * MOST_EARLY_WASTE_FACTOR))
         return roomy;
     uint64_t rounded = budget_footprint(policy, class_ceiling(footprint));
     bool affordable = rounded - footprint <= smaller(spare, waste_allowed(policy, request));
@@ -182,7 +200,8 @@ pool_block *pool_admit(pool_registry *registry, pool_cache *cache, uint64_t addr
     block->size = size;
     block->reusable =
         pool_accepts(&account->policy, request) && size == budget_footprint(&account->policy, size);
-    begin_life(block, request, now);
+    block->bucket = (uint16_t)size_bucket(size);
+    begin_life(block, request, budget_footprint(&account->policy, request), now);
     account->peak_held = larger(account->peak_held, account->live_bytes + account->idle_bytes);
     return block;
 }
@@ -191,7 +210,7 @@ static bool has_room_for(const pool_block *block) {
     const pool_cache *cache = block->cache;
     const pool_policy *policy = &cache->account->policy;
     return block->size <= policy->max_idle_bytes && policy->idle_time &&
-           cache->buckets[size_bucket(block->size)].count < policy->max_bucket_blocks;
+           cache->buckets[block->bucket].count < policy->max_bucket_blocks;
 }
 
 bool pool_put(pool_block *block, uint64_t now) {
@@ -212,6 +231,10 @@ void pool_withdraw(pool_block *block) {
 }
 
 pool_block *pool_evict(pool_account *account, uint64_t size, uint64_t request) {
+    uint64_t held = account->live_bytes + account->idle_bytes + size;
+    if (held <= account->surely_affordable && account->idle_bytes <= account->policy.max_idle_bytes)
+        return NULL;
+    account->surely_affordable = smaller(account->policy.max_held, budget_by_peak(account, 0));
     if (account->idle_bytes <= budget_idle(account, size, request))
         return NULL;
     pool_block *oldest = account->oldest_idle;

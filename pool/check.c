@@ -23,7 +23,8 @@ static void count_block(pool_block *block, void *data) {
         seen->recount.live_blocks++;
         seen->recount.live_bytes += block->size;
         seen->recount.live_requested += block->requested;
-        seen->recount.waste_bytes += budget_waste(block);
+        seen->recount.waste_bytes +=
+            minus_or_zero(block->size, budget_footprint(&seen->account->policy, block->requested));
         if (block->size < block->requested)
             seen->fault = "a live block is smaller than its request";
     }

@@ -56,13 +56,18 @@ struct pool_block {
     pool_cache *cache;
     pool_block *next_at_hash;
     pool_block *bucket_next, *bucket_previous;
-    pool_block *newer, *older;
+    pool_block *newer;
+    union {
+        pool_block *older; /* while idle */
+        uint64_t waste;    /* while live */
+    };
+    uint16_t bucket;
     uint8_t state;
     bool reusable; /* clear it to have pool_put() evict the block */
     /* The rest is the caller's; pool_admit() zeroes it. */
     uint8_t origin;
     uint8_t marks;
-    uint32_t site;
+    uint16_t site;
     void *attachment;
 };
 
@@ -72,6 +77,7 @@ typedef struct {
     uint64_t live_bytes, idle_bytes, peak_held;
     uint64_t waste_bytes; /* live bytes beyond what the driver itself would have used */
     uint64_t live_blocks, idle_blocks;
+    uint64_t surely_affordable; /* live + idle bytes known to be within budget */
     uint64_t allocations_since_free;
     uint64_t replacement_misses; /* those straight after a free */
     pool_block *newest_idle, *oldest_idle;

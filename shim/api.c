@@ -177,13 +177,17 @@ static const char *push_if_tagged(const char *tag) {
 
 typedef struct {
     const memory_request *asked;
+    bool is_captured;
     CUdeviceptr address;
 } stream_order;
 
-/* Without pools the plain call is merely stricter than asked. */
+/* A graph cannot allocate from an exportable pool, and takes memory of its own in any case.
+ * Without pools the plain call is merely stricter than asked. */
 static CUresult allocate_in_stream(void *data) {
     stream_order *placed = data;
     const memory_request *asked = placed->asked;
+    if (placed->is_captured)
+        return driver.cuMemAllocAsync(&placed->address, asked->size, asked->stream);
     CUmemoryPool pool = pool_of(asked->shelf->context);
     if (!pool)
         return driver.cuMemAlloc_v2(&placed->address, asked->size);
@@ -211,8 +215,8 @@ poolshim_status poolshim_malloc_async(void **pointer, size_t size, CUstream stre
         return POOLSHIM_OK;
     TAGGED(tag);
     memory_request asked = {.kind = KIND_ASYNC, .size = size, .stream = stream, .caller = CALLER};
-    stream_order placed = {.asked = &asked};
-    uint8_t origin = is_capturing(stream) ? ORIGIN_NATIVE : ORIGIN_STREAM;
+    stream_order placed = {.asked = &asked, .is_captured = is_capturing(stream)};
+    uint8_t origin = placed.is_captured ? ORIGIN_NATIVE : ORIGIN_STREAM;
     if (!request_open(&asked))
         return POOLSHIM_CUDA_ERROR;
     CUresult status = tracked_allocate(&asked, true,

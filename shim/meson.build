@@ -59,14 +59,17 @@ if get_option('optimization') not in ['0', 'g'] and get_option('b_sanitize') == 
   endif
 endif
 
+# Counters that are written singly and then read in pairs stall the processor.
+tuning = whole_program + cc.get_supported_arguments('-fno-plt', '-fno-tree-slp-vectorize')
+
 exports = meson.current_source_dir() / 'exports.map'
 shim_lib = shared_library('poolshim', shim_sources, pool_sources,
   include_directories: root_include,
   dependencies: [glibc, cuda_headers, unwind_headers],
   link_with: report_lib,
-  c_args: whole_program + cc.get_supported_arguments('-fno-plt'),
+  c_args: tuning,
   # Binding now keeps the loader out of the state lock; the threads forbid unloading.
-  link_args: whole_program + ['-Wl,--version-script=' + exports, '-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_args: tuning + ['-Wl,--version-script=' + exports, '-Wl,-z,now', '-Wl,-z,nodelete'],
   link_depends: exports,
   gnu_symbol_visibility: 'hidden',
   install: true,

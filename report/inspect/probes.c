@@ -1,4 +1,5 @@
 #include "report/inspect/probes.h"
+#include "report/cupti_names.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -98,11 +99,8 @@ static verdict probe_libdw(void) {
                           "source files and lines need it (package libdw1)");
 }
 
-/* The places that the shim tries, in its order. */
 static verdict probe_cupti(void) {
-    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so",
-                                        "/usr/local/cuda/lib64/libcupti.so",
-                                        "/usr/local/cuda/extras/CUPTI/lib64/libcupti.so"};
+    static const char *const names[] = {CUPTI_LIBRARY_NAMES};
     void *library = NULL;
     for (size_t i = 0; !library && i < sizeof names / sizeof *names; i++)
         library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);

@@ -2,6 +2,9 @@
 
 enum { AUTO_WASTE_PERCENT = 25 };
 
+/* The driver pins a little more than it is asked to. */
+#define DRIVER_PINNING_SHARE (16 * MIB)
+
 #define FRUGAL_WASTE (16 * MIB)
 #define LEAST_CHURN_WASTE (256 * MIB)
 
@@ -17,7 +20,8 @@ pool_policy policy_from_settings(const settings *config, memory_kind kind, int d
     return (pool_policy){
         .max_idle_bytes = amount_bytes(given->max_cached, capacity, auto_idle),
         .follows_peak = given->max_cached.form == AMOUNT_AUTO,
-        .peak_allowance = POLICY_PEAK_ALLOWANCE - (pinned ? 0 : POLICY_MEMPOOL_SHARE),
+        .peak_allowance =
+            POLICY_PEAK_ALLOWANCE - (pinned ? DRIVER_PINNING_SHARE : POLICY_MEMPOOL_SHARE),
         .max_bucket_blocks = given->max_bucket_blocks,
         .min_size = given->min_size,
         .max_size = enabled ? given->max_size : 0,

@@ -5,8 +5,9 @@
 
 pool_registry blocks;
 
-void block_discard(pool_block *block, uint64_t now) {
-    shadow_free(block, now);
+void block_discard(pool_block *block, trace_outcome outcome, uint64_t now) {
+    ledger_freed(block, outcome, now);
+    shadow_free(block, outcome == OUTCOME_CACHED, now);
     block->reusable = false;
     pool_put(block, now);
     pool_forget(&blocks, block);
@@ -16,8 +17,7 @@ void block_discard(pool_block *block, uint64_t now) {
 static void settle_stale(pool_block *stale, uint64_t now) {
     bool is_mapped = kind_of(stale) == KIND_VIRTUAL && stale->attachment;
     if (block_is_programs(stale) && !is_mapped) {
-        ledger_freed(stale, OUTCOME_BYPASS, now);
-        block_discard(stale, now);
+        block_discard(stale, OUTCOME_BYPASS, now);
     } else if (stale->state == POOL_IDLE) {
         pool_forget(&blocks, stale);
     } else {

@@ -5,6 +5,7 @@
 #ifndef POOLSHIM_BLOCK_H
 #define POOLSHIM_BLOCK_H
 
+#include "report/trace/event.h"
 #include "shim/cache/book.h"
 
 enum {
@@ -34,7 +35,7 @@ static inline bool block_is_programs(const pool_block *block) {
 pool_block *block_admit(shelf *home, uint64_t address, uint64_t size, uint64_t request,
                         uint64_t now);
 
-/* Ends a live block's life without caching it, and drops its record. */
-void block_discard(pool_block *block, uint64_t now);
+/* Counts a live block as freed, and drops its record without caching it. */
+void block_discard(pool_block *block, trace_outcome outcome, uint64_t now);
 
 #endif

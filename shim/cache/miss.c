@@ -136,6 +136,16 @@ static CUresult go_unrecorded(const memory_request *asked, const order *placed,
     return miss_uncounted(asked, address);
 }
 
+static void log_miss(const memory_request *asked, const order *placed, CUresult status,
+                     uint64_t nanoseconds) {
+    static const char *const origins[] = {
+        [ORIGIN_NATIVE] = "driver", [ORIGIN_MEMPOOL] = "pool", [ORIGIN_RESERVE] = "reserve"};
+    notice(LOG_DEBUG, "%s miss at site %u: %llu bytes, asked the %s for %llu, status %d, %llu ns",
+           kind_name(asked->kind), asked->site->id, (unsigned long long)asked->size,
+           origins[placed->origin], (unsigned long long)placed->size, (int)status,
+           (unsigned long long)nanoseconds);
+}
+
 __attribute__((noinline)) CUresult miss(const memory_request *asked, CUdeviceptr *address) {
     *address = 0;
     if (!request_is_allowed(asked))
@@ -150,6 +160,7 @@ __attribute__((noinline)) CUresult miss(const memory_request *asked, CUdeviceptr
         evict_release(NULL);
     CUresult status = obtain(asked, &placed);
     uint64_t now = clock_precise();
+    log_miss(asked, &placed, status, now - start);
 
     lock_state();
     request_resume(asked);

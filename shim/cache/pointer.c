@@ -2,6 +2,7 @@
 
 #include "shim/cache/block.h"
 #include "shim/cache/reserve.h"
+#include "shim/cache/shadow.h"
 #include "shim/lock.h"
 
 /* Below the lowest address that the kernel maps. */
@@ -48,6 +49,7 @@ void pointer_forbid_reuse(const pointer_view *view, uint8_t marks) {
     if (block && block_is_programs(block)) {
         block->reusable = false;
         block->marks |= marks;
+        shadow_free(block, false, 0);
     }
     unlock_state();
 }

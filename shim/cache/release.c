@@ -46,8 +46,7 @@ static pool_block *claim(CUdeviceptr *address, memory_kind freed_as) {
 static void unclaim(pool_block *block) {
     block->marks &= (uint8_t) ~(MARK_CLAIMED | MARK_RELEASING);
     if (block->marks & MARK_LOST) {
-        ledger_freed(block, OUTCOME_BYPASS, clock_precise());
-        block_discard(block, 0);
+        block_discard(block, OUTCOME_BYPASS, clock_precise());
     }
 }
 
@@ -81,9 +80,8 @@ static __attribute__((noinline)) CUresult hand_to_driver(pool_block *block, hand
         note_pool_release(owner);
     lock_state();
     if (status == CUDA_SUCCESS) {
-        ledger_freed(block, how.outcome, now);
         ledger_paid_to_free(block, how.wait_ns, now - start);
-        block_discard(block, now);
+        block_discard(block, how.outcome, now);
         ledger_held_changed();
     } else {
         unclaim(block);
@@ -152,7 +150,7 @@ static __attribute__((noinline)) void wait_beyond_owner(const pool_block *block,
 }
 
 /* Takes the lock held with no capture open, and returns with it held again. */
-static barrier pass_barrier(const pool_block *block) {
+static void pass_barrier(const pool_block *block, barrier *passed) {
     const context *owner = shelf_of(block)->context;
     bool precise = block->marks & MARK_PRECISE;
     bool fences = config.free == FREE_ORDERED && ordered_suits(block);
@@ -160,16 +158,15 @@ static barrier pass_barrier(const pool_block *block) {
         kind_of(block) == KIND_PINNED ? contexts->next != NULL : owner->peer_devices != 0;
     context_wide_calls++;
     unlock_state();
-    barrier passed = {.start = clock_read(precise)};
-    passed.waited = !fences || !ordered_fence(block, &passed.event);
-    if (passed.waited)
-        passed.status = wait_for_context(owner);
-    if (is_reachable && passed.status == CUDA_SUCCESS)
-        wait_beyond_owner(block, &passed);
-    passed.end = clock_read(precise);
+    passed->start = clock_read(precise);
+    passed->waited = !fences || !ordered_fence(block, &passed->event);
+    if (passed->waited)
+        passed->status = wait_for_context(owner);
+    if (is_reachable && passed->status == CUDA_SUCCESS)
+        wait_beyond_owner(block, passed);
+    passed->end = clock_read(precise);
     lock_state();
     context_wide_calls--;
-    return passed;
 }
 
 static __attribute__((noinline)) CUresult release_during_capture(pool_block *block) {
@@ -186,14 +183,15 @@ static __attribute__((noinline)) CUresult release_during_capture(pool_block *blo
     return hand_to_cache(block, &passed);
 }
 
-static __attribute__((noinline)) CUresult release_uncached(pool_block *block, barrier passed) {
+static __attribute__((noinline)) CUresult release_uncached(pool_block *block,
+                                                           const barrier *passed) {
     const shelf *home = shelf_of(block);
-    if (passed.status != CUDA_SUCCESS && block->origin != ORIGIN_NATIVE)
-        return hand_to_cache(block, &passed);
+    if (passed->status != CUDA_SUCCESS && block->origin != ORIGIN_NATIVE)
+        return hand_to_cache(block, passed);
     bool settings_decided = !pool_accepts(&home->book->account.policy, block->requested);
     return hand_to_driver(block,
                           (handover){.outcome = settings_decided ? OUTCOME_CACHED : OUTCOME_BYPASS,
-                                     .wait_ns = passed.end - passed.start});
+                                     .wait_ns = passed->end - passed->start});
 }
 
 __attribute__((flatten)) CUresult release(CUdeviceptr address, memory_kind freed_as) {
@@ -204,11 +202,12 @@ __attribute__((flatten)) CUresult release(CUdeviceptr address, memory_kind freed
         return hand_to_driver(block, (handover){.outcome = OUTCOME_BYPASS});
     if (__builtin_expect(open_captures, 0))
         return release_during_capture(block);
-    barrier passed = pass_barrier(block);
+    barrier passed = {0};
+    pass_barrier(block, &passed);
     bool leaves = block->origin == ORIGIN_NATIVE ? !block->reusable || passed.contested
                                                  : block->marks & MARK_BRIDGED;
     if (__builtin_expect(leaves && passed.waited && !(block->marks & MARK_LOST), 0))
-        return release_uncached(block, passed);
+        return release_uncached(block, &passed);
     return hand_to_cache(block, &passed);
 }
 

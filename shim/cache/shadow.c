@@ -25,10 +25,11 @@ bool shadow_allocate(pool_block *real, uint64_t now) {
     return false;
 }
 
-void shadow_free(pool_block *real, uint64_t now) {
+void shadow_free(pool_block *real, bool cacheable, uint64_t now) {
     pool_block *shadow = shelf_of(real)->shadow ? real->attachment : NULL;
     if (!shadow)
         return;
+    shadow->reusable = shadow->reusable && cacheable;
     if (!pool_put(shadow, now))
         pool_forget(&shadows, shadow);
     make_room(&shelf_of(real)->book->shadow, 0, 0);

@@ -8,7 +8,8 @@
 /* Whether a cache would have served this block's request. */
 bool shadow_allocate(pool_block *real, uint64_t now);
 
-void shadow_free(pool_block *real, uint64_t now);
+/* `cacheable` is false for a free that would have gone past any cache. */
+void shadow_free(pool_block *real, bool cacheable, uint64_t now);
 
 /* Drops the shelf's idle shadow blocks. */
 void shadow_clear(const shelf *closing);

@@ -55,7 +55,7 @@ static void purge_block(pool_block *block, void *data) {
         return;
     if (block_is_programs(block)) {
         ledger_reclaimed(block);
-        shadow_free(block, progress->now);
+        shadow_free(block, false, progress->now);
     }
     if (block->origin != ORIGIN_MEMPOOL && block->origin != ORIGIN_STREAM) {
         pool_forget(&blocks, block);

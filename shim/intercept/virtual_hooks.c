@@ -6,7 +6,6 @@
 #include "shim/clock.h"
 #include "shim/intercept/hook.h"
 #include "shim/lock.h"
-#include "shim/profile/ledger.h"
 
 #define HANDLE_KEY (UINT64_C(1) << 63)
 
@@ -52,9 +51,7 @@ static uintptr_t add_references(pool_block *block, int change) {
 static void drop_reference(pool_block *block) {
     if (add_references(block, -1) || !(block->marks & (MARK_CLAIMED | MARK_LOST)))
         return;
-    uint64_t now = clock_precise();
-    ledger_freed(block, OUTCOME_BYPASS, now);
-    block_discard(block, now);
+    block_discard(block, OUTCOME_BYPASS, clock_precise());
 }
 
 static pool_block *take_reference(CUmemGenericAllocationHandle handle) {

@@ -4,6 +4,7 @@
 #include <cupti_driver_cbid.h>
 #include <dlfcn.h>
 
+#include "report/cupti_names.h"
 #include "shim/intercept/hook.h"
 #include "shim/intercept/loader.h"
 #include "shim/lock.h"
@@ -80,9 +81,7 @@ static void on_driver_call(void *data, CUpti_CallbackDomain domain, CUpti_Callba
 
 /* A copy that the program has already loaded comes first: two copies do not get along. */
 static void *open_library(void) {
-    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so",
-                                        "/usr/local/cuda/lib64/libcupti.so",
-                                        "/usr/local/cuda/extras/CUPTI/lib64/libcupti.so"};
+    static const char *const names[] = {CUPTI_LIBRARY_NAMES};
     enum { NAME_COUNT = sizeof names / sizeof *names };
     void *library = NULL;
     for (size_t i = 0; i < (size_t)2 * NAME_COUNT && !library; i++)

@@ -9,6 +9,8 @@
 
 enum { PRECISELY_TIMED_CALLS = 256 };
 
+_Static_assert(MOST_SITES <= UINT16_MAX + 1, "a block keeps its site in 16 bits");
+
 /* Each new peak starts an epoch. A site that has not changed since holds what it held then, so it
  * notes its share just before its next change, and a peak costs nothing per site. */
 static struct { uint64_t live, peak, recent_peak, epoch; } kinds[KIND_COUNT];
@@ -88,7 +90,7 @@ static void set_live(memory_kind kind, uint64_t live) {
 
 void ledger_allocated(pool_block *block, site *origin, trace_outcome outcome, CUstream stream) {
     book *owner = shelf_of(block)->book;
-    block->site = origin->id;
+    block->site = (uint16_t)origin->id;
     timeline_advance(block->since);
     count_in_site(origin, block->requested, outcome == OUTCOME_HIT);
     count_in_book(owner, block->requested, outcome == OUTCOME_HIT);

@@ -65,11 +65,22 @@ static uint64_t observe(const void *caller, uint32_t offset, int32_t relative) {
     return stack_word(caller, offset) - ((uintptr_t)caller & (uint64_t)(int64_t)relative);
 }
 
+static bool passes(const stack_check *check, const void *caller) {
+    uint64_t word = stack_word(caller, check->offset);
+    if (__builtin_expect(word == check->value, 1))
+        return true; /* never so for a frame pointer, whose value here is a small offset */
+    return check->relative && word - (uintptr_t)caller == check->value;
+}
+
 static bool run_passes(const node *here, const void *caller) {
-    const stack_check *end = here->run + here->run_length;
-#pragma GCC unroll 4
-    for (const stack_check *check = here->run; check != end; check++)
-        if (observe(caller, check->offset, check->relative) != check->value)
+    const stack_check *check = here->run;
+    size_t left = here->run_length;
+    for (; left >= 4; left -= 4, check += 4)
+        if (!passes(check, caller) || !passes(check + 1, caller) || !passes(check + 2, caller) ||
+            !passes(check + 3, caller))
+            return false;
+    for (; left; left--, check++)
+        if (!passes(check, caller))
             return false;
     return true;
 }
