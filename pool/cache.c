@@ -259,7 +259,3 @@ void pool_forget(pool_registry *registry, pool_block *block) {
     registry_unlink(registry, block);
     registry_recycle(registry, block);
 }
-
-uint64_t pool_budget(const pool_account *account) {
-    return account->live_bytes + smaller(budget_idle(account, 0, 0), POOL_LARGEST_REQUEST);
-}

@@ -143,9 +143,6 @@ void pool_disown_address(pool_registry *registry, pool_block *block);
 /* Withdraws the block if need be, and drops its record. */
 void pool_forget(pool_registry *registry, pool_block *block);
 
-/* The most that the account may hold, live and idle together. */
-uint64_t pool_budget(const pool_account *account);
-
 /* Calls `visit` on every block. It may forget the block that it is given, and no other. */
 void pool_each(pool_registry *registry, void (*visit)(pool_block *block, void *data), void *data);
 

@@ -29,6 +29,7 @@ shim_sources = files(
   'intercept/retry_hooks.c',
   'intercept/virtual_hooks.c',
   'lock.c',
+  'mappings.c',
   'profile/cupti.c',
   'profile/ledger.c',
   'profile/modules.c',

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -14,6 +13,7 @@
 #include "shim/housekeeper.h"
 #include "shim/intercept/hook.h"
 #include "shim/lock.h"
+#include "shim/mappings.h"
 #include "shim/profile/cupti.h"
 #include "shim/profile/nvtx.h"
 #include "shim/profile/reporting.h"
@@ -130,23 +130,13 @@ bool runtime_spawn(const char *name, void (*body)(void)) {
     return true;
 }
 
-/* For a program that reached the driver by a route that the shim cannot see. */
-static bool device_is_mapped(void) {
-    char line[512];
-    bool mapped = false;
-    FILE *maps = fopen("/proc/self/maps", "re");
-    while (maps && !mapped && fgets(line, sizeof line, maps))
-        mapped = strstr(line, " /dev/nvidia");
-    if (maps)
-        (void)fclose(maps);
-    return mapped;
-}
-
 static bool has_something_to_report(void) {
     if (atomic_load(&runtime_current_phase) == RUNTIME_OFF)
         return false;
+    /* The last test is for a program that reached the driver by a route that the shim cannot see.
+     */
     bool cuda_ran = atomic_load(&cuda_was_initialised) || housekeeper_has_started() ||
-                    (!is_forked_child && driver_is_in_process() && device_is_mapped());
+                    (!is_forked_child && driver_is_in_process() && maps_file_under("/dev/nvidia"));
     return cuda_ran && runtime_configure();
 }
 

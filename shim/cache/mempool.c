@@ -102,16 +102,19 @@ static CUdeviceptr take(const context *visited, uint64_t size, CUstream stream) 
     return status == CUDA_SUCCESS ? address : 0;
 }
 
+/* The first allocation sets the pool up, which is slow. It is made here even with no initial size,
+ * so that the first miss's time is a fair measure of what a hit saves. */
 static void grow_to_initial_size(context *visited, CUstream stream) {
     uint64_t size = visited->book->initial_size;
-    CUdeviceptr address = size ? take(visited, size, stream) : 0;
-    if (address)
-        put_back(visited, address, stream, retention_of(visited).floor);
-    if (address || !size)
+    CUdeviceptr address = take(visited, larger(size, 1), stream);
+    if (address) {
+        put_back(visited, address, stream, round_up(size, MEMPOOL_CHUNK));
         return;
+    }
     driver.cuMemPoolTrimTo(visited->pool, 0);
-    notice(LOG_WARN, "POOLSHIM_INITIAL_SIZE: device %d cannot reserve %llu bytes", visited->device,
-           (unsigned long long)size);
+    if (size)
+        notice(LOG_WARN, "POOLSHIM_INITIAL_SIZE: device %d cannot reserve %llu bytes",
+               visited->device, (unsigned long long)size);
 }
 
 /* Exportable, since a pointer cannot move to other memory when the program comes to share it. */
@@ -186,8 +189,7 @@ mempool_grant mempool_obtain(context *visited, uint64_t size, bool last_resort) 
         visited->pool_refuses_from = size;
         return refused;
     }
-    /* The first allocation sets the pool up, which says nothing about what a hit saves. */
-    return (mempool_grant){address, after > before && !is_first ? clock_precise() - start : 0};
+    return (mempool_grant){address, after > before ? clock_precise() - start : 0};
 }
 
 void mempool_note_release(context *visited) {

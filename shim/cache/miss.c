@@ -108,7 +108,9 @@ static bool record(const memory_request *asked, const order *placed, uint64_t st
         outcome = shadow_allocate(block, now) ? OUTCOME_HIT : OUTCOME_MISS;
     ledger_held_changed();
     ledger_allocated(block, asked->site, outcome, asked->stream);
-    ledger_paid(asked->site, now - start, placed->full_price_ns);
+    ledger_paid(asked->site, now - start);
+    if (placed->full_price_ns)
+        ledger_paid_full_price(asked->site, placed->size, placed->full_price_ns);
     evict_to_budget(asked->shelf->book, 0, 0);
     return true;
 }

@@ -106,7 +106,7 @@ static __attribute__((noinline)) void do_chores(context *pinned, bool waited, si
         context_retire_stream(pinned);
     uint64_t spent = clock_precise() - start;
     lock_state();
-    ledger_paid(payer, spent, 0);
+    ledger_paid(payer, spent);
 }
 
 typedef struct {

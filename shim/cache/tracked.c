@@ -35,7 +35,7 @@ CUresult tracked_allocate(const memory_request *asked, bool is_open, tracked_cal
         block->origin = how.origin;
         block->marks = MARK_PRECISE;
         ledger_allocated(block, asked->site, OUTCOME_BYPASS, asked->stream);
-        ledger_paid(asked->site, now - start, 0);
+        ledger_paid(asked->site, now - start);
     }
     request_succeed(asked);
     return CUDA_SUCCESS;

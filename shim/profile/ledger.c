@@ -147,10 +147,30 @@ void ledger_failed(const shelf *home, site *origin, uint64_t size) {
     trace_append(event);
 }
 
-void ledger_paid(site *origin, uint64_t driver_ns, uint64_t full_price_ns) {
+void ledger_paid(site *origin, uint64_t driver_ns) {
     origin->counters.driver_ns += driver_ns;
-    origin->counters.full_price_calls += full_price_ns != 0;
-    origin->counters.full_price_ns += full_price_ns;
+}
+
+/* The driver's first allocation of a kind may include its own start-up. That one stands only until
+ * a second shows it to have been out of all proportion. */
+void ledger_paid_full_price(site *origin, uint64_t size, uint64_t nanoseconds) {
+    enum { DISPROPORTION = 4 };
+    static struct {
+        site *origin;
+        uint64_t size, nanoseconds, samples;
+    } firsts[CACHED_KIND_COUNT];
+    __typeof__(*firsts) *first = &firsts[origin->kind];
+    origin->counters.full_price_calls++;
+    origin->counters.full_price_ns += nanoseconds;
+    if (++first->samples == 1) {
+        first->origin = origin;
+        first->size = size;
+        first->nanoseconds = nanoseconds;
+    } else if (first->samples == 2 &&
+               first->nanoseconds > DISPROPORTION * nanoseconds * larger(first->size / size, 1)) {
+        first->origin->counters.full_price_calls--;
+        first->origin->counters.full_price_ns -= first->nanoseconds;
+    }
 }
 
 void ledger_paid_to_free(const pool_block *block, uint64_t wait_ns, uint64_t driver_ns) {

@@ -21,8 +21,11 @@ void ledger_reclaimed(const pool_block *block);
 
 void ledger_failed(const shelf *home, site *origin, uint64_t size);
 
-/* `full_price_ns` is the part that a program without the shim pays on every call, or 0. */
-void ledger_paid(site *origin, uint64_t driver_ns, uint64_t full_price_ns);
+void ledger_paid(site *origin, uint64_t driver_ns);
+
+/* The part of a miss that a program without the shim pays on every call. */
+void ledger_paid_full_price(site *origin, uint64_t size, uint64_t nanoseconds);
+
 void ledger_paid_to_free(const pool_block *block, uint64_t wait_ns, uint64_t driver_ns);
 
 /* After memory was obtained from the driver or given back. */

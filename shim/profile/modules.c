@@ -7,6 +7,7 @@
 
 #include "pool/size_class.h"
 #include "report/settings/settings.h"
+#include "shim/mappings.h"
 
 /* A program can generate and load libraries without end. */
 enum { MOST_MODULES = 4096 };
@@ -22,7 +23,7 @@ static _Atomic(module *) modules;
 typedef struct {
     const char *name;
     const ElfW(Phdr) * headers;
-    uintptr_t bias;
+    uintptr_t bias, code;
     ElfW(Half) header_count;
 } object;
 
@@ -47,14 +48,24 @@ static void read_notes(const char *notes, const ElfW(Phdr) * segment, snapshot_m
     }
 }
 
-static module *create(const char *name, snapshot_module known) {
+/* The name that an object was loaded by may be relative to a directory that the program has left.
+ */
+static char *absolute_path(const object *loaded) {
+    if (*loaded->name == '/')
+        return strdup(loaded->name);
+    char *mapped = mapped_file_at(loaded->code);
+    return mapped ? mapped : realpath(*loaded->name ? loaded->name : "/proc/self/exe", NULL);
+}
+
+static module *create(const object *loaded, snapshot_module known) {
+    const char *name = loaded->name;
     size_t size = strlen(name) + 1;
     module *fresh = malloc(sizeof *fresh + size);
     if (!fresh)
         return NULL;
     memcpy(fresh->loaded_as, name, size);
     fresh->known = known;
-    const char *path = realpath(*name ? name : "/proc/self/exe", NULL);
+    const char *path = absolute_path(loaded);
     fresh->known.path = path ? path : fresh->loaded_as;
     return fresh;
 }
@@ -77,7 +88,7 @@ static const snapshot_module *intern(const object *loaded) {
             if (!memcmp(each->known.build_id, known.build_id, BUILD_ID_MAX) &&
                 !strcmp(each->loaded_as, loaded->name))
                 return &each->known;
-        module *fresh = count < MOST_MODULES ? create(loaded->name, known) : NULL;
+        module *fresh = count < MOST_MODULES ? create(loaded, known) : NULL;
         if (!fresh)
             return NULL;
         fresh->next = first;
@@ -111,15 +122,17 @@ static bool claim_addresses(search *wanted, uintptr_t start, uintptr_t size) {
 static int search_object(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
     search *wanted = data;
-    bool found = false;
+    uintptr_t code = 0;
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            found |= claim_addresses(wanted, info->dlpi_addr + segment->p_vaddr, segment->p_memsz);
+        uintptr_t start = info->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            claim_addresses(wanted, start, segment->p_memsz))
+            code = start;
     }
-    if (found)
+    if (code)
         wanted->objects[wanted->object_count++] =
-            (object){info->dlpi_name, info->dlpi_phdr, info->dlpi_addr, info->dlpi_phnum};
+            (object){info->dlpi_name, info->dlpi_phdr, info->dlpi_addr, code, info->dlpi_phnum};
     return !wanted->remaining || wanted->object_count == MOST_OBJECTS_IN_A_STACK;
 }
 
