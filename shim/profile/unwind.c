@@ -69,6 +69,15 @@ static uintptr_t word_at(uintptr_t address) {
     return stack_word((const void *)address, 0); // NOLINT(performance-no-int-to-ptr)
 }
 
+/* On aarch64 libunwind 1.6 gives the byte before a return address; instructions are aligned. */
+static uintptr_t return_address(uintptr_t reported) {
+#if defined(__aarch64__)
+    return (reported + 3) & ~(uintptr_t)3;
+#else
+    return reported;
+#endif
+}
+
 size_t unwind_addresses(const void *caller, uintptr_t addresses[SETTING_MAX_STACK_DEPTH]) {
     void *trace[OWN_FRAMES + SETTING_MAX_STACK_DEPTH];
     if (!config.stack_depth || !open_library())
@@ -76,12 +85,12 @@ size_t unwind_addresses(const void *caller, uintptr_t addresses[SETTING_MAX_STAC
     int found = library.backtrace(trace, OWN_FRAMES + (int)config.stack_depth);
     uintptr_t innermost = stack_word(caller, sizeof(void *));
     int first = 0;
-    while (first < found && (uintptr_t)trace[first] != innermost)
+    while (first < found && return_address((uintptr_t)trace[first]) != innermost)
         first++;
     addresses[0] = innermost;
     size_t count = 1;
     for (int i = first + 1; i < found && count < config.stack_depth; i++)
-        addresses[count++] = (uintptr_t)trace[i];
+        addresses[count++] = return_address((uintptr_t)trace[i]);
     return count;
 }
 
@@ -100,6 +109,7 @@ static bool step(unw_cursor_t *cursor, frame *reached) {
     if (library.step(cursor) <= 0 || library.get_reg(cursor, UNW_REG_IP, &reached->ip) ||
         library.get_reg(cursor, UNW_REG_SP, &reached->sp))
         return false;
+    reached->ip = return_address(reached->ip);
     if (library.get_reg(cursor, FRAME_POINTER, &reached->fp))
         reached->fp = 0;
     reached->fp_slot = slot_of(cursor, FRAME_POINTER);
