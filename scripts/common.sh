@@ -25,7 +25,7 @@ has_package() {
     libcmocka-dev) has_library cmocka ;;
     libdw-dev) has_library libdw ;;
     libunwind-dev) has_library libunwind ;;
-    libjansson-dev) has_library jansson ;;
+    libjson-c-dev) has_library json-c ;;
     chromium) has_command chromium || has_command chromium-browser || has_command google-chrome ;;
     groff-base) has_command groff ;;
     qemu-user) has_command qemu-aarch64 ;;
@@ -121,7 +121,7 @@ and run this again. That installs no driver, and works on a machine without a GP
 set_up_machine() {
     need_toolkit
     need_packages build-essential ninja-build pkg-config python3 libcmocka-dev libdw-dev \
-        libunwind-dev libjansson-dev
+        libunwind-dev libjson-c-dev
     need_meson
 }
 

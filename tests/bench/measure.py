@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -68,19 +69,31 @@ def close_all(result, workers):
         result.ask(side, worker, "close")
 
 
+def take_turn(result, side, worker, seconds):
+    result.ask(side, worker, "run", ENDLESS, seconds / 3)  # wakes the core and the card
+    yield side, result.ask(side, worker, "run", ENDLESS, seconds)
+    if side == "shim" and any(target.other == "floor" for target in result.row.targets):
+        yield "floor", result.ask(side, worker, "floor", ENDLESS, seconds)
+
+
+def take_round(result, workers, number, seconds):
+    """In short slices, so that every side meets the same drift in the machine's speed."""
+    totals = defaultdict(Counter)
+    for turn in range(result.row.slices):
+        for side in in_turn(workers, number + turn):
+            for name, sample in take_turn(result, side, workers[side], seconds / result.row.slices):
+                totals[name].update(sample)
+    for name, sample in totals.items():
+        if name not in result.errors:
+            result.add(name, sample)
+
+
 def take_turns(result, workers, options):
-    row, seconds = result.row, result.row.seconds * options.scale
-    wants_floor = any(target.other == "floor" for target in row.targets)
     open_all(result, workers)
     for side, worker in workers.items():
-        result.ask(side, worker, "run", row.warm_steps, 2)
+        result.ask(side, worker, "run", result.row.warm_steps, 2)
     for number in range(options.rounds):
-        for side in in_turn(workers, number):
-            worker = workers[side]
-            result.ask(side, worker, "run", ENDLESS, seconds / 6)  # wakes the core and the card
-            result.add(side, result.ask(side, worker, "run", ENDLESS, seconds))
-            if wants_floor and side == "shim":
-                result.add("floor", result.ask(side, worker, "floor", ENDLESS, seconds))
+        take_round(result, workers, number, result.row.seconds * options.scale)
     close_all(result, workers)
 
 

@@ -43,6 +43,7 @@ class Row:
     targets: tuple = ()
     pinned: bool = False
     seconds: float = 0.03  # of one sample; of the whole bare run for a sequence
+    slices: int = 6  # into which a sample is cut, for the sides to alternate
     length: int = 0  # of a sequence
     warm_steps: int = 3
     memory_sides: tuple = ()
@@ -94,7 +95,7 @@ ROWS = (
     Row("frame", "Frame: 8 MiB pinned and device, copy, launch, copy", "steady", f"frame {8 * MIB}",
         UNMODIFIED, bare(8)),
     Row("threads", "8 threads of 4 MiB pairs (time / all pairs)", "steady", f"threads {4 * MIB}",
-        DEVICE, (*bare(40), *AHEAD)),
+        DEVICE, (*bare(40), *AHEAD), slices=1),
     Row("churn", "256 live blocks replaced at random, 256 B to 64 MiB", "churn", "log-uniform 256",
         DEVICE, (*bare(35), *AHEAD), length=1 << 18, warm_steps=5000,
         memory_sides=("shim", "native", "async", "cub", "rmm")),
@@ -103,7 +104,7 @@ ROWS = (
     Row("cupy", "CuPy element-wise loop on 1M floats, pool off", "framework", "cupy",
         ("bare", "shim", "ordered", "own"), bare(4), seconds=0.05),
     Row("pytorch", "PyTorch MLP training step, caching off", "framework", "torch",
-        ("bare", "shim", "ordered", "own"), bare(3), seconds=0.1),
+        ("bare", "shim", "ordered", "own"), bare(3), seconds=0.1, slices=2),
     Row("once", "Whole process: 256 MiB device and 16 MiB pinned, once", "once", "256 16",
         ("bare", "shim")),
     Row("once-8g", "Whole process: 8 GiB, once", "once", "8192 0", ("bare", "shim")),

@@ -1,5 +1,6 @@
 """Ordinary uses of Python's GPU packages. Usage: frameworks.py FUNCTION"""
 
+import gc
 import hashlib
 import sys
 
@@ -28,6 +29,7 @@ def numba_arrays():
         device = cuda.to_device(staging)
         print(digest(device.copy_to_host()))
         del staging, device
+        gc.collect()  # Numba's arrays are held by reference cycles
         cuda.current_context().deallocations.clear()
 
 
