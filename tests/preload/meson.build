@@ -10,6 +10,7 @@ foreach group : scenario_groups
 endforeach
 
 scenarios = executable('scenarios', scenario_sources,
+  c_args: 'thrower' in plugin_variants ? ['-DHAS_CPP_PLUGIN'] : [],
   include_directories: root_include,
   dependencies: [cuda_headers, glibc],
 )

@@ -1,7 +1,11 @@
 """Builds the shim another way, beneath a build folder, and runs the scenarios that depend on how
-it was compiled. Usage: rebuild.py unoptimised|aarch64 BUILD CUDA_ROOT MESON"""
+it was compiled. Usage: rebuild.py unoptimised|aarch64 BUILD CUDA_ROOT MESON
 
-import platform
+aarch64 needs a cross compiler, qemu, and Debian's libunwind-dev:arm64, either installed or
+unpacked with its dependencies in the folder that ARM64_PACKAGES names.
+"""
+
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +14,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SKIPPED = 77
 SYSROOT = "/usr/aarch64-linux-gnu"
+PACKAGES = Path(os.environ.get("ARM64_PACKAGES", "/"))
+HEADERS = PACKAGES / "usr/include/aarch64-linux-gnu"
+LIBRARIES = f"{PACKAGES}/usr/lib/aarch64-linux-gnu:{PACKAGES}/lib/aarch64-linux-gnu"
 
 # Only headers are taken from this machine's libraries: the shim links none of them.
 CROSS_FILE = f"""
@@ -18,7 +25,8 @@ c = 'aarch64-linux-gnu-gcc'
 ar = 'aarch64-linux-gnu-ar'
 pkgconfig = 'pkg-config'
 [built-in options]
-c_args = ['-idirafter', '/usr/include', '-idirafter', '/usr/include/{platform.machine()}-linux-gnu']
+c_args = ['-isystem', '{HEADERS}', '-idirafter', '/usr/include']
+pkg_config_path = '{PACKAGES}/usr/lib/aarch64-linux-gnu/pkgconfig'
 [host_machine]
 system = 'linux'
 cpu_family = 'aarch64'
@@ -26,23 +34,24 @@ cpu = 'aarch64'
 endian = 'little'
 """
 
-# Without an aarch64 libunwind, libdw or C++ compiler, call sites and exceptions are left out.
-ON_AARCH64 = ["next_chain_*", "lookups_*", "both_dlsym_*", "namesake_*", "interposer_*", "route_*"]
-
 
 def main() -> int:
     way, build, cuda_root, *meson = sys.argv[1:]
     folder = Path(build).resolve() / "rebuilt" / way
-    options = ["-Doptimization=0", "-Dgpu_programs=disabled", f"-Dtoolkit={cuda_root}"]
+    options = ["-Dgpu_programs=disabled", f"-Dtoolkit={cuda_root}"]
     chosen = ["loader.c", "sites.c", "routes.c"]
     folder.mkdir(parents=True, exist_ok=True)
     if way == "aarch64":
-        if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
-            print("skipped: needs aarch64-linux-gnu-gcc and qemu-aarch64")
+        has_tools = shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")
+        if not (has_tools and (HEADERS / "libunwind-aarch64.h").exists()):
+            print("skipped: needs aarch64-linux-gnu-gcc, qemu-aarch64 and libunwind-dev:arm64")
             return SKIPPED
         (folder / "cross.ini").write_text(CROSS_FILE)
         options += ["--cross-file", str(folder / "cross.ini")]
-        chosen = ["--emulator", f"qemu-aarch64 -L {SYSROOT}", *ON_AARCH64]
+        chosen = ["--emulator", f"qemu-aarch64 -L {SYSROOT}", *chosen]
+        os.environ["LD_LIBRARY_PATH"] = LIBRARIES
+    else:
+        options += ["-Doptimization=0"]
     if not (folder / "build.ninja").exists():
         subprocess.run([*meson, "setup", *options, folder, HERE.parents[1]], check=True)
     subprocess.run(["ninja", "-C", folder, "preload-programs"], check=True)

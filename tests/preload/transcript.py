@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def pairs(text: str) -> dict[str, str]:
 
 def matches(row: dict[str, Any], key: str, value: str) -> bool:
     if key == "through":
-        return any(frame.split()[0] == value for frame in row["stack"])
+        return any(re.split("[ +]", frame)[0] == value for frame in row["stack"])
     return str(row[key]) == value
 
 

@@ -177,6 +177,9 @@ static void allocate_once(void) {
 }
 
 LOADER_SCENARIO(exceptions_use_the_hosts_unwinder) {
+#ifndef HAS_CPP_PLUGIN
+    skip("needs a C++ compiler");
+#endif
     start_cuda();
     warm(POOLSHIM_DEVICE, 2000);
     void *plugin = open_plugin("thrower.so", RTLD_LOCAL);
