@@ -20,7 +20,8 @@
     X(Array3DCreate) X(ArrayDestroy) X(MipmappedArrayCreate) X(MipmappedArrayDestroy) \
     X(MemcpyDtoH) X(MemcpyHtoDAsync) X(ModuleLoadData) X(ModuleUnload) X(ModuleGetFunction) \
     X(ModuleGetGlobal) X(LaunchKernel) X(IpcGetMemHandle) X(IpcOpenMemHandle) \
-    X(IpcCloseMemHandle) X(CtxSynchronize)
+    X(IpcCloseMemHandle) X(CtxSynchronize) X(MemAddressReserve) X(MemMap) \
+    X(MemUnmap)
 /* clang-format on */
 
 typedef CUresult lookup_function(const char *, void **, int, cuuint64_t,

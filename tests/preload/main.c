@@ -31,11 +31,6 @@ void fail(const char *file, int line, const char *format, ...) {
     _exit(EXIT_FAILURE);
 }
 
-void check_status(const char *file, int line, const char *call, int status) {
-    if (status)
-        fail(file, line, "%s returned %d", call, status);
-}
-
 void skip(const char *reason) {
     printf("? %s\n", reason);
     _exit(EXIT_SKIPPED);

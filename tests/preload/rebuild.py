@@ -55,7 +55,14 @@ def main() -> int:
     if not (folder / "build.ninja").exists():
         subprocess.run([*meson, "setup", *options, folder, HERE.parents[1]], check=True)
     subprocess.run(["ninja", "-C", folder, "preload-programs"], check=True)
-    command = [sys.executable, HERE / "run.py", "--build", folder, "--variants", "bare,auto"]
+    command = [
+        sys.executable,
+        str(HERE / "run.py"),
+        "--build",
+        str(folder),
+        "--variants",
+        "bare,auto",
+    ]
     return subprocess.run([*command, *chosen], check=False).returncode
 
 

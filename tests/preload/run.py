@@ -184,8 +184,8 @@ def findings(name: str, driver: str, results: Results) -> list[str]:
             label = variant if its_driver == driver else "the simulation"
             labels.setdefault(tuple(wrong), []).append(label)
     lines = []
-    for wrong, variants in labels.items():
-        lines += [f"  {', '.join(variants)}:", *(f"    {line}" for line in wrong[:44])]
+    for shown, variants in labels.items():
+        lines += [f"  {', '.join(variants)}:", *(f"    {line}" for line in shown[:44])]
     return lines
 
 
@@ -197,7 +197,9 @@ def report(scenarios: list[Scenario], driver: str, results: Results) -> int:
         wrong = findings(scenario.name, driver, results)
         skipped = [each.skipped for each in runs.values() if each.skipped]
         verdict = "FAIL" if wrong else "skip" if skipped or not runs else "ok  "
-        print(verdict, scenario.name, f"({skipped[0] if skipped else ' '.join(runs)})")
+        print(
+            verdict, scenario.name, f"({skipped[0] if skipped else ' '.join(runs) or 'no variant'})"
+        )
         remarks = [f"  auto: {line}" for line in runs.get("auto", Transcript()).remarks]
         for line in wrong + remarks:
             print(line)

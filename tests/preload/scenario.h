@@ -69,10 +69,14 @@ typedef struct scenario {
 void scenario_register(scenario *described);
 __attribute__((noreturn, format(printf, 3, 4))) void fail(const char *file, int line,
                                                           const char *format, ...);
-void check_status(const char *file, int line, const char *call, int status);
 __attribute__((noreturn)) void skip(const char *reason);
 /* For a scenario that ends the process itself. */
 void declare_passed(void);
+
+static inline void check_status(const char *file, int line, const char *call, int status) {
+    if (status)
+        fail(file, line, "%s returned %d", call, status);
+}
 
 /* ---- The run ---- */
 

@@ -14,7 +14,7 @@ static CUmemoryPool all_pools;
 
 static void shrink(CUmemoryPool pool, uint64_t keep) {
     keep = larger(round_up(smaller(keep, pool->reserved), CHUNK), pool->unobserved);
-    if (pool->is_exported || keep >= pool->reserved)
+    if (!pool->memory || pool->is_exported || keep >= pool->reserved)
         return;
     device_refund(pool->header.device, pool->reserved - keep);
     pool->reserved = keep;

@@ -17,6 +17,7 @@ plugin_variants = {
   'interposer': {},
   'linked': linked_to_driver,
   'namesake': {'sources': ['namesake.c', 'asker.c']},
+  'not_libunwind': {'sources': 'empty.c', 'link_args': '-Wl,-soname,libunwind.so.8'},
   'twin_a': {'sources': 'twin.c', 'c_args': '-DNAME=twin_a'},
   'twin_b': {'sources': 'twin.c', 'c_args': '-DNAME=twin_b'},
 }
@@ -24,7 +25,7 @@ if add_languages('cpp', required: false, native: false)
   plugin_variants += {'thrower': {'sources': 'thrower.cpp'}}
 endif
 
-plugins = [shared_module('libmpi.so', 'mpi.c', name_prefix: '', name_suffix: '40')]
+plugins = [shared_module('libmpi.so', 'empty.c', name_prefix: '', name_suffix: '40')]
 foreach name, variant : plugin_variants
   plugins += shared_module(name,
     name_prefix: '',

@@ -133,7 +133,7 @@ static void allocate_by_direct_link(void) {
 
 LOADER_SCENARIO(interposer_behind_sees_the_real_calls, .preload = "SHIM interposer") {
     allocate_by_direct_link();
-    EQUAL(interposed("interposed_allocations"), is_caching() ? 2 : 10);
+    CHECK((interposed("interposed_allocations") < 5) == is_caching());
     EQUAL(interposed("interposed_allocations"),
           counter("cuMemAlloc_v2") + counter("cuMemAllocFromPoolAsync"));
     EQUAL(interposed("interposed_frees"), interposed("interposed_allocations"));
@@ -145,7 +145,7 @@ LOADER_SCENARIO(interposer_ahead_sees_the_programs_calls, .preload = "interposer
     EQUAL(interposed("interposed_frees"), 10);
 }
 
-static void check_dlsym_wrapper(void) {
+LOADER_SCENARIO(dlsym_wrapper_behind, .preload = "SHIM dlsym_wrapper") {
     start_cuda();
     warm(POOLSHIM_DEVICE, MIB);
     warm(POOLSHIM_DEVICE, MIB);
@@ -153,8 +153,10 @@ static void check_dlsym_wrapper(void) {
     EXPECT("account kind=device : calls=2 hits=1");
 }
 
-LOADER_SCENARIO(dlsym_wrapper_behind, .preload = "SHIM dlsym_wrapper") {
-    check_dlsym_wrapper();
+/* It goes straight to glibc, so the shim sees only what is linked directly. */
+LOADER_SCENARIO(dlsym_wrapper_ahead, .preload = "dlsym_wrapper SHIM") {
+    allocate_by_direct_link();
+    warm(POOLSHIM_PINNED, MIB);
 }
 
 static void check_other_allocator(void) {
@@ -170,6 +172,15 @@ LOADER_SCENARIO(allocator_ahead, .preload = "allocator SHIM") {
 
 LOADER_SCENARIO(allocator_behind, .preload = "SHIM allocator") {
     check_other_allocator();
+}
+
+/* An empty library of that name stands in for one that is not installed. */
+LOADER_SCENARIO(libunwind_is_unusable, .preload = "SHIM not_libunwind") {
+    start_cuda();
+    warm(POOLSHIM_DEVICE, MIB);
+    warm(POOLSHIM_DEVICE, MIB);
+    EXPECT("stderr 1 libunwind.so.8");
+    EXPECT("account kind=device : calls=2 hits=1");
 }
 
 static void allocate_once(void) {

@@ -127,6 +127,23 @@ SCENARIO(report_has_the_right_counts, .own_process = true, .skip = "ordered") {
                is_variant("native") ? "native" : "mempool");
 }
 
+/* The usual way: the handle is released at once, and the mapping keeps the memory. */
+SCENARIO(virtual_memory_is_counted_until_unmapped, .own_process = true, .only = "bare auto") {
+    const size_t size = 4 * MIB;
+    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUdeviceptr start;
+    OK(cu.MemAddressReserve(&start, 3 * size, 0, 0, 0));
+    for (size_t i = 0; i < 3; i++) {
+        CUmemGenericAllocationHandle handle;
+        OK(cu.MemCreate(&handle, size, &where, 0));
+        OK(cu.MemMap(start + i * size, size, 0, handle, 0));
+        OK(cu.MemRelease(handle));
+    }
+    OK(cu.MemUnmap(start, 2 * size));
+    EXPECT("sites kind=virtual : calls=3 frees=2 live_bytes=%zu", size);
+}
+
 SCENARIO(hits_never_reach_the_driver, .simulated = true, .skip = "bare observe") {
     allocate_by_every_call();
     uint64_t before = counter("cuMemAlloc_v2") + counter("cuMemAllocFromPoolAsync") +

@@ -204,6 +204,7 @@ SITE_SCENARIO(plugin_replaced_at_the_same_address) {
         snprintf(file, sizeof file, "%s.so", names[i % 2]);
         void *plugin = open_plugin(file, RTLD_LOCAL), *previous = twin;
         twin = symbol(plugin, names[i % 2]);
+        CHECK(twin);
         coincidences += (void *)twin == previous;
         for (int call = 0; call < ROUNDS; call++) {
             OK(twin(cu.MemAlloc, &block, 1000 + i % 2));
