@@ -44,14 +44,10 @@ static inline uint64_t budget_idle(const pool_account *account, uint64_t size, u
 
 enum { MISSES_THAT_SHOW_CHURN = 8, LONGEST_BURST_IN_CHURN = 16 };
 
-static inline bool budget_guards_capacity(const pool_policy *policy) {
-    return policy->frugal_waste < policy->max_total_waste;
-}
-
 /* A run of allocations with no free between them may be filling the card for good. */
 static inline bool budget_is_frugal(const pool_account *account) {
     const pool_policy *policy = &account->policy;
-    return budget_guards_capacity(policy) &&
+    return policy->frugal_waste < policy->max_total_waste &&
            (account->replacement_misses < MISSES_THAT_SHOW_CHURN ||
             account->allocations_since_free >= LONGEST_BURST_IN_CHURN ||
             account->peak_requested >= policy->frugal_peak);

@@ -7,7 +7,6 @@ enum {
     CLASSES_PER_DOUBLING = 8,
     MISSES_THAT_SHOW_GROWTH = 3,
     HEADROOM_PERCENT = 60,
-    MOST_EARLY_WASTE_FACTOR = 3,
 };
 
 static void enter_bucket(pool_block *block) {
@@ -118,14 +117,6 @@ static bool is_growing(const pool_cache *cache) {
            cache->account->policy.lends_when_full;
 }
 
-/* Where waste costs no capacity, there is no need to fill the budget before lending. */
-static bool lends_early(const pool_cache *cache) {
-    const pool_account *account = cache->account;
-    return is_growing(cache) ||
-           (account->policy.lends_when_full && !budget_guards_capacity(&account->policy) &&
-            account->replacement_misses >= MISSES_THAT_SHOW_GROWTH);
-}
-
 static bool worth_lending(const pool_cache *cache, uint64_t size, uint64_t request) {
     const pool_account *account = cache->account;
     uint64_t footprint = budget_footprint(&account->policy, request);
@@ -133,7 +124,7 @@ static bool worth_lending(const pool_cache *cache, uint64_t size, uint64_t reque
     if (waste > budget_spare_waste(account, footprint))
         return false;
     if (waste <= waste_allowed(&account->policy, request) ||
-        (lends_early(cache) && waste <= request * MOST_EARLY_WASTE_FACTOR))
+        (is_growing(cache) && waste <= request))
         return true;
     return account->policy.lends_when_full &&
            account->idle_bytes > budget_idle(account, footprint, request);
@@ -162,7 +153,7 @@ pool_block *pool_take(pool_cache *cache, uint64_t request, uint64_t now) {
 static void note_miss(pool_cache *cache, uint64_t request) {
     const pool_block *outgrown = cache->account->newest_idle;
     bool grew = request > cache->last_miss && outgrown && outgrown->size < request &&
-                outgrown->size >= request / 2;
+                outgrown->size >= request - request / 3;
     cache->growth_streak = grew ? cache->growth_streak + 1 : 0;
     cache->last_miss = request;
     cache->account->replacement_misses += outgrown && !cache->account->allocations_since_free;
@@ -183,7 +174,7 @@ uint64_t pool_plan(pool_cache *cache, uint64_t request) {
     uint64_t spare = budget_spare_waste(account, footprint);
     uint64_t roomy = budget_footprint(policy, request + request * HEADROOM_PERCENT / 100);
     if (is_growing(cache) && roomy <= policy->max_idle_bytes &&
-        roomy - footprint <= smaller(spare, request * MOST_EARLY_WASTE_FACTOR))
+        roomy - footprint <= smaller(spare, request))
         return roomy;
     uint64_t rounded = budget_footprint(policy, class_ceiling(footprint));
     bool affordable = rounded - footprint <= smaller(spare, waste_allowed(policy, request));

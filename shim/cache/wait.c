@@ -5,6 +5,8 @@
 #include "shim/profile/cupti.h"
 
 CUresult wait_for_context(const context *pinned) {
+    if (driver_provides((void *)driver.cuCtxSynchronize_v2))
+        return driver.cuCtxSynchronize_v2(pinned->handle);
     bool pushed;
     CUresult status = context_make_current(pinned, &pushed);
     if (status == CUDA_SUCCESS)

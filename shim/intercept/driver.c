@@ -15,6 +15,8 @@ static void *const hooks[] = {HOOKED_FUNCTIONS(HOOK_OF) RETRIED_FUNCTIONS(HOOK_O
 
 enum { FUNCTION_COUNT = sizeof names / sizeof *names, HOOK_COUNT = sizeof hooks / sizeof *hooks };
 
+enum { NEWEST_KNOWN_VERSION = 13000 };
+
 typedef struct {
     void *bare[FUNCTION_COUNT], *next[FUNCTION_COUNT];
     const struct link_map *interposer[FUNCTION_COUNT];
@@ -103,6 +105,53 @@ void *driver_hook_for(const void *function) {
         if (function == found.bare[i] || function == found.next[i])
             return hooks[i];
     return NULL;
+}
+
+/* The version at which cuGetProcAddress gives the signature that the hook has. */
+static int version_of(const char *name) {
+    static const struct {
+        const char *name;
+        int version;
+    } superseded[] = {
+        {"cuCtxCreate_v2", 3020},
+        {"cuCtxCreate_v3", 11040},
+        {"cuCtxDestroy", 2000},
+        {"cuDevicePrimaryCtxRelease", 7000},
+        {"cuDevicePrimaryCtxReset", 7000},
+        {"cuGetProcAddress", 11030},
+        {"cuGraphInstantiate", 10000},
+        {"cuGraphInstantiate_v2", 11000},
+        {"cuIpcOpenMemHandle", 4010},
+        {"cuStreamBeginCapture", 10000},
+        {"cuStreamBeginCapture_ptsz", 10000},
+        {"cuStreamDestroy", 2000},
+    };
+    for (size_t i = 0; i < sizeof superseded / sizeof *superseded; i++)
+        if (!strcmp(name, superseded[i].name))
+            return superseded[i].version;
+    int version = 0;
+    bare_driver.cuDriverGetVersion(&version);
+    return version < NEWEST_KNOWN_VERSION ? version : NEWEST_KNOWN_VERSION;
+}
+
+static bool is_entry_point_of(size_t hook, const char *name, const void *function) {
+    size_t length = strlen(name);
+    if (strncmp(names[hook], name, length) != 0 ||
+        (names[hook][length] && names[hook][length] != '_') || !driver_provides(found.bare[hook]))
+        return false;
+    void *known = NULL;
+    cuuint64_t flags = strstr(names[hook], "_ptsz") ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                                    : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
+    bare_driver.cuGetProcAddress_v2(name, &known, version_of(names[hook]), flags, NULL);
+    return known == function;
+}
+
+void *driver_hook_for_entry_point(const char *name, const void *function) {
+    void *hook = driver_hook_for(function);
+    for (size_t i = 0; i < HOOK_COUNT && function && !hook; i++)
+        if (is_entry_point_of(i, name, function))
+            hook = hooks[i];
+    return hook;
 }
 
 bool driver_owns(const void *function) {

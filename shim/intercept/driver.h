@@ -45,6 +45,10 @@ bool driver_name_is_hooked(const char *name);
 /* The hook for a function of the driver or of the interposer beneath, else NULL. */
 void *driver_hook_for(const void *function);
 
+/* The same for an answer of cuGetProcAddress, which is not always the exported function: under
+ * Nsight Compute it is another entry point of the driver. */
+void *driver_hook_for_entry_point(const char *name, const void *function);
+
 /* Whether the function is libcuda's own. */
 bool driver_owns(const void *function);
 

@@ -133,6 +133,7 @@
 
 /* The shim calls these and leaves the program's own calls alone. */
 #define CALLED_FUNCTIONS(X) \
+    X(cuDriverGetVersion, (int *)) \
     X(cuDeviceGet, (CUdevice *, int)) \
     X(cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
     X(cuDeviceGetName, (char *, int, CUdevice)) \
@@ -144,6 +145,7 @@
     X(cuCtxGetId, (CUcontext, unsigned long long *)) \
     X(cuCtxGetDevice, (CUdevice *)) \
     X(cuCtxSynchronize, (void)) \
+    X(cuCtxSynchronize_v2, (CUcontext)) \
     X(cuCtxRecordEvent, (CUcontext, CUevent)) \
     X(cuCtxWaitEvent, (CUcontext, CUevent)) \
     X(cuEventCreate, (CUevent *, unsigned)) \

@@ -93,8 +93,9 @@ EXPORTED int dlclose(void *handle) {
     return result;
 }
 
-static CUresult substitute(CUresult status, void **function) {
-    void *hook = status == CUDA_SUCCESS && function ? driver_hook_for(*function) : NULL;
+static CUresult substitute(CUresult status, const char *name, void **function) {
+    void *hook =
+        status == CUDA_SUCCESS && function ? driver_hook_for_entry_point(name, *function) : NULL;
     if (hook)
         *function = hook;
     return status;
@@ -102,13 +103,13 @@ static CUresult substitute(CUresult status, void **function) {
 
 HOOK(cuGetProcAddress, (const char *name, void **function, int version, cuuint64_t flags)) {
     ENTER(cuGetProcAddress, (name, function, version, flags));
-    return substitute(driver.cuGetProcAddress(name, function, version, flags), function);
+    return substitute(driver.cuGetProcAddress(name, function, version, flags), name, function);
 }
 
 HOOK(cuGetProcAddress_v2,
      (const char *name, void **function, int version, cuuint64_t flags, void *outcome)) {
     ENTER(cuGetProcAddress_v2, (name, function, version, flags, outcome));
-    return substitute(driver.cuGetProcAddress_v2(name, function, version, flags, outcome),
+    return substitute(driver.cuGetProcAddress_v2(name, function, version, flags, outcome), name,
                       function);
 }
 
