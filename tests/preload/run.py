@@ -243,6 +243,9 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     options = parse_arguments()
     runner = Runner(options.build.resolve(), options.timeout, options.emulator)
+    for needed in (runner.program, runner.shim, runner.build / "tests/sim/libcuda.so.1"):
+        if not needed.exists():
+            sys.exit(f"{needed} is missing: build the target preload-programs")
     if options.driver == "real" and runner.ask("--probe").returncode:
         print("skipped: no usable GPU")
         return SKIPPED
