@@ -29,7 +29,7 @@ static void expect_path(const char *through, size_t size, int calls) {
     EXPECT("sites through=%s min_size=%zu max_size=%zu : calls=%d", through, size, size, calls);
 }
 
-FRAME descend(int depth, size_t size) { // NOLINT(misc-no-recursion): that is the test
+FRAME descend(int depth, size_t size) {
     if (depth)
         descend(depth - 1, size);
     else
@@ -218,16 +218,23 @@ SITE_SCENARIO(plugin_replaced_at_the_same_address) {
     EXPECT("sites function=twin_b min_size=1001 : calls=%d", 4 * ROUNDS);
 }
 
-FRAME branch(unsigned path, int levels) { // NOLINT(misc-no-recursion): that is the test
-    if (!levels) {
-        leaf(1000);
-    } else if (path & 1) {
-        branch(path >> 1, levels - 1);
-        __asm__ volatile("nop");
-    } else {
-        branch(path >> 1, levels - 1);
-    }
+static void branch(unsigned path, int levels);
+
+FRAME turn_left(unsigned path, int levels) {
+    branch(path / 2, levels - 1);
     STAY();
+}
+
+FRAME turn_right(unsigned path, int levels) {
+    branch((path - 1) / 2, levels - 1);
+    STAY();
+}
+
+static void branch(unsigned path, int levels) {
+    if (levels)
+        (path % 2 ? turn_right : turn_left)(path, levels);
+    else
+        leaf(1000);
 }
 
 SITE_SCENARIO(thousands_of_stacks) {
