@@ -17,9 +17,9 @@ void must_succeed(bool had_memory) {
         give_up("out of memory");
 }
 
-void *must(const void *allocated) {
+void *must(void *allocated) {
     must_succeed(allocated);
-    return (void *)allocated;
+    return allocated;
 }
 
 void reject_option(int answer, char **argv) {

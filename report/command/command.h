@@ -16,7 +16,7 @@ int command_diff(int argc, char **argv);
 __attribute__((noreturn)) void exit_in_trouble(void);
 
 /* Gives up if memory ran out. */
-void *must(const void *allocated);
+void *must(void *allocated);
 void must_succeed(bool had_memory);
 
 /* For getopt_long's '?' and ':'. */

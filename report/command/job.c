@@ -25,7 +25,9 @@ typedef struct {
 } reading;
 
 static const char *kept(job *merged, const char *text) {
-    return text ? must(dictionary_intern(&merged->run.texts, text)) : NULL;
+    const char *copy = text ? dictionary_intern(&merged->run.texts, text) : NULL;
+    must_succeed(copy || !text);
+    return copy;
 }
 
 static const char *common_text(job *merged, const char *so_far, const char *text) {

@@ -39,5 +39,7 @@ foreach name, needs : report_tests
     depends: [report_programs, needs], suite: 'reports', timeout: 180)
 endforeach
 
+executable('bench_publish', 'bench_publish.c',
+  include_directories: root_include, link_with: report_lib, dependencies: glibc)
 benchmark('merge', python, args: ['-B', files('bench_merge.py'), meson.project_build_root()],
   depends: poolshim_command, timeout: 300)

@@ -28,13 +28,10 @@ enum { SITE_MAX = 64, DEPTH_MAX = 32, BLOCK = 256 << 10, EXIT_NOT_STARVED = 3 };
 
 static settings config;
 static snapshot_frame frames[SITE_MAX][DEPTH_MAX];
-static snapshot_site sites[SITE_MAX];
+static snapshot_site *sites;
 static snapshot_account account = {.backing = "mempool", .capacity = 1 << 30};
-static snapshot taken = {.mode = "cache",
-                         .elapsed_ns = 1500000000,
-                         .accounts = &account,
-                         .account_count = 1,
-                         .sites = sites};
+static snapshot taken = {
+    .mode = "cache", .elapsed_ns = 1500000000, .accounts = &account, .account_count = 1};
 static const char *tag, *build_id = "";
 
 static snapshot_frame frame_named(char *text) {
@@ -172,6 +169,7 @@ static bool step(const char *name) {
 }
 
 int main(int argc, char **argv) {
+    taken.sites = sites = calloc(SITE_MAX, sizeof *sites);
     output_remember_directory();
     settings_parse(&config, environ, NULL, NULL);
     for (int i = 1; i < argc; i++) {
