@@ -111,7 +111,8 @@ class Modules(Published):
         self.assertEqual(os.path.basename(found["file"]), "impostor.c")
 
     def test_without_libdw_or_a_demangler(self):
-        for name in ("libdw.so.1", "libstdc++.so.6"):
+        needed = self.execute("ldd", PROGRAMS / "publisher").stdout  # a sanitizer needs libstdc++
+        for name in {"libdw.so.1", "libstdc++.so.6"} - set(needed.split()):
             (self.folder / name).write_text("not a library" * 10)
         steps = self.stack("app:_ZN2at6native5addmmEl"), self.stack("app:step"), "request"
         found = self.sites(*steps, LD_LIBRARY_PATH=self.folder)
