@@ -1,12 +1,11 @@
 /* Times the report at exit: bench_publish BINARY SITES, with POOLSHIM_* settings as usual.
  * The stacks are 64 frames deep, drawn from 4,096 places in the binary's code. */
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "report/output.h"
-#include "report/process.h"
 #include "report/publish.h"
 #include "report/symbols/elf_file.h"
 
@@ -48,9 +47,9 @@ int main(int argc, char **argv) {
 
     output_remember_directory();
     settings_parse(&config, environ, NULL, NULL);
-    uint64_t start = wall_clock_ns();
+    clock_t start = clock();
     publish_report(&taken, &config, PUBLISH_AT_EXIT);
-    printf("%" PRIu64 " us\n", (wall_clock_ns() - start) / 1000);
+    printf("%.1f ms of CPU\n", (double)(clock() - start) * 1000 / CLOCKS_PER_SEC);
     free(frames);
     free(sites);
     return 0;
