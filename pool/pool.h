@@ -68,6 +68,7 @@ struct pool_block {
     uint8_t origin;
     uint8_t marks;
     uint16_t site;
+    uint64_t identity;
     void *attachment;
 };
 

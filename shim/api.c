@@ -23,7 +23,7 @@
 #define ENTER_API                                   \
     if (this_thread.inside || !runtime_configure()) \
         return POOLSHIM_NOT_LOADED;                 \
-    __attribute__((cleanup(hook_leave))) bool entered = this_thread.inside = true
+    __attribute__((cleanup(hook_leave), unused)) bool entered = this_thread.inside = true
 
 #define ENTER_API_WITH_CONTEXT \
     ENTER_API;                 \
@@ -173,7 +173,8 @@ static const char *push_if_tagged(const char *tag) {
     return tag;
 }
 
-#define TAGGED(tag) __attribute__((cleanup(pop_if_tagged))) const char *pushed = push_if_tagged(tag)
+#define TAGGED(tag) \
+    __attribute__((cleanup(pop_if_tagged), unused)) const char *pushed = push_if_tagged(tag)
 
 typedef struct {
     const memory_request *asked;
@@ -252,13 +253,11 @@ poolshim_status poolshim_malloc_persistent(void **pointer, size_t size, poolshim
     memory_request asked = {
         .kind = kind_for(memory), .size = size, .caller = CALLER, .marks = MARK_PERSISTENT};
     CUdeviceptr address = 0;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    UNSEEN_BY_CAPTURES;
     CUresult status = allocate(&asked, &address);
     if (status == CUDA_SUCCESS && flags & POOLSHIM_ZERO &&
         (status = allocate_fill(asked.kind, address, size, 0)) != CUDA_SUCCESS)
         release(address, asked.kind);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
     if (status == CUDA_SUCCESS)
         *pointer = host_pointer(address);
     return status_of(status);
@@ -297,7 +296,7 @@ static void reset_context(context *pinned, void *first_error) {
     lock_state();
     pool_each(&blocks, gather_stream_block, &found);
     unlock_state();
-    CUresult status = found.first ? wait_for_context(pinned) : CUDA_SUCCESS;
+    CUresult status = found.first ? wait_unseen_by_captures(pinned) : CUDA_SUCCESS;
     for (pool_block *block = found.first, *next; block; block = next) {
         next = block->bucket_next;
         status = release_claimed(block, status);
@@ -308,10 +307,12 @@ static void reset_context(context *pinned, void *first_error) {
 
 poolshim_status poolshim_reset(void) {
     ENTER_API;
-    if (!capture_exclude())
+    lock_state();
+    bool is_refused = open_captures;
+    unlock_state();
+    if (is_refused)
         return POOLSHIM_CUDA_ERROR;
     CUresult status = CUDA_SUCCESS;
     context_each(reset_context, &status);
-    capture_readmit();
     return status_of(status);
 }

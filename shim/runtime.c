@@ -12,11 +12,13 @@
 #include "shim/clock.h"
 #include "shim/housekeeper.h"
 #include "shim/intercept/hook.h"
+#include "shim/intercept/loader.h"
 #include "shim/lock.h"
 #include "shim/mappings.h"
 #include "shim/profile/cupti.h"
 #include "shim/profile/nvtx.h"
 #include "shim/profile/reporting.h"
+#include "shim/profile/unwind.h"
 #include "shim/sharing/bridge.h"
 
 _Thread_local thread_state this_thread __attribute__((tls_model("initial-exec")));
@@ -48,18 +50,12 @@ static void complain(const char *line, void *data) {
     notice(LOG_ERROR, "%s", line);
 }
 
-static void before_fork(void) {
-    lock_state();
-}
-
-static void after_fork_in_parent(void) {
-    unlock_state();
-}
-
-/* CUDA does not survive a fork, and what has been counted is the parent's to report. */
+/* CUDA does not survive a fork, and what has been counted is the parent's to report. The state lock
+ * is not taken beforehand: the program's own handlers may wait for a thread that needs it. */
 static void after_fork_in_child(void) {
     is_forked_child = true;
-    if (books || atomic_load(&cuda_was_initialised)) {
+    loader_reset_after_fork();
+    if (!try_lock_state() || books || atomic_load(&cuda_was_initialised)) {
         atomic_store(&runtime_current_phase, RUNTIME_OFF);
         trace_abandon();
         bridge_abandon();
@@ -80,8 +76,7 @@ static void configure(void) {
         notice(LOG_WARN, "running under Compute Sanitizer: the cache is off, so that it sees every "
                          "allocation at its true size");
     }
-    if (config.mode == MODE_OFF ||
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child))
+    if (config.mode == MODE_OFF)
         atomic_store(&runtime_current_phase, RUNTIME_OFF);
 }
 
@@ -105,8 +100,11 @@ bool runtime_start(void) {
 HOOK(cuInit, (unsigned flags)) {
     ENTER(cuInit, (flags));
     CUresult status = driver.cuInit(flags);
-    if (status == CUDA_SUCCESS && !atomic_exchange(&cuda_was_initialised, true))
+    /* Now, since a thread that allocates may be one that a library's constructor waits for. */
+    if (status == CUDA_SUCCESS && !atomic_exchange(&cuda_was_initialised, true)) {
+        unwind_prepare();
         cupti_start();
+    }
     return status;
 }
 
@@ -160,6 +158,8 @@ __attribute__((destructor)) static void prepare_for_exit(void) {
 __attribute__((constructor)) static void load(void) {
     output_remember_directory();
     on_exit(report_at_exit, NULL);
+    if (pthread_atfork(loader_pause_for_fork, loader_resume_after_fork, after_fork_in_child))
+        atomic_store(&runtime_current_phase, RUNTIME_OFF);
     if (environment_has("POOLSHIM_CUPTI=")) {
         static settings early;
         settings_parse(&early, trusted_environment(), stay_quiet, NULL);

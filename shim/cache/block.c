@@ -5,6 +5,12 @@
 
 pool_registry blocks;
 
+uint64_t block_identity_at(uint64_t address) {
+    unsigned long long id = 0;
+    driver.cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, address);
+    return id;
+}
+
 void block_discard(pool_block *block, trace_outcome outcome, uint64_t now) {
     ledger_freed(block, outcome, now);
     shadow_free(block, outcome == OUTCOME_CACHED, now);

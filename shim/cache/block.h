@@ -30,6 +30,10 @@ static inline bool block_is_programs(const pool_block *block) {
     return block->state == POOL_LIVE && !(block->marks & MARK_CLAIMED);
 }
 
+/* The driver's number for the allocation at this address, never reused, or 0. Call it without the
+ * lock. A native block keeps it as its identity. */
+uint64_t block_identity_at(uint64_t address);
+
 /* Records a live block. Any record at its address is stale, and is settled first.
  * NULL if the host is out of memory. */
 pool_block *block_admit(shelf *home, uint64_t address, uint64_t size, uint64_t request,

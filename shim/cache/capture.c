@@ -35,6 +35,17 @@ void capture_readmit(void) {
     unlock_state();
 }
 
+CUstreamCaptureMode capture_relax(void) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+void capture_restore_mode(CUstreamCaptureMode *previous) {
+    if (*previous != CU_STREAM_CAPTURE_MODE_RELAXED)
+        driver.cuThreadExchangeStreamCaptureMode(previous);
+}
+
 static void remove_capture(capture **link) {
     capture *ended = *link;
     *link = ended->next;

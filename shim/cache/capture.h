@@ -17,4 +17,12 @@ void capture_readmit(void);
 
 void capture_abandon(CUcontext ended);
 
+/* Until the end of the scope, no capture notices this thread's calls, context-wide ones apart. */
+#define UNSEEN_BY_CAPTURES                                                                     \
+    __attribute__((cleanup(capture_restore_mode), unused)) CUstreamCaptureMode previous_mode = \
+        capture_relax()
+
+CUstreamCaptureMode capture_relax(void);
+void capture_restore_mode(CUstreamCaptureMode *previous);
+
 #endif

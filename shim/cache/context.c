@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "shim/cache/capture.h"
+#include "shim/cache/ordered.h"
 #include "shim/cache/teardown.h"
 #include "shim/lock.h"
 #include "shim/runtime.h"
@@ -59,9 +61,10 @@ static void enlist(context *fresh) {
     unlock_state();
     if (!is_first)
         free(fresh);
+    ordered_settle();
 }
 
-bool context_register(CUcontext handle, bool is_green) {
+bool context_register(CUcontext handle, context_role role) {
     unsigned long long id;
     if ((!handle && driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS) || !handle ||
         driver.cuCtxGetId(handle, &id) != CUDA_SUCCESS)
@@ -74,7 +77,7 @@ bool context_register(CUcontext handle, bool is_green) {
         return false;
     *fresh = (context){.id = id,
                        .handle = handle,
-                       .is_green = is_green,
+                       .role = role,
                        .backing_mutex = PTHREAD_MUTEX_INITIALIZER,
                        .pool_descriptor = -1};
     bool known = describe(fresh);
@@ -101,7 +104,7 @@ context *context_pin_current(void) {
     if (driver.cuCtxGetId(NULL, &id) != CUDA_SUCCESS)
         return NULL;
     context *found = context_pin(id);
-    return found || !context_register(NULL, false) ? found : context_pin(id);
+    return found || !context_register(NULL, CONTEXT_MAYBE_PRIMARY) ? found : context_pin(id);
 }
 
 void context_unpin(context *pinned) {
@@ -113,7 +116,7 @@ void context_unpin(context *pinned) {
 void context_each(void (*visit)(context *pinned, void *data), void *data) {
     lock_state();
     for (context *each = contexts; each; each = each->next) {
-        if (each->closing || each->is_green)
+        if (each->closing || each->role == CONTEXT_GREEN)
             continue;
         each->pins++;
         unlock_state();
@@ -124,20 +127,36 @@ void context_each(void (*visit)(context *pinned, void *data), void *data) {
     unlock_state();
 }
 
-context_visit context_enter(context *pinned) {
+/* A context can end unseen, and its stream and events with it. */
+context_visit context_enter_unlocked(context *pinned) {
     context_visit visit = {.context = pinned, .previous_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    unsigned long long id;
     visit.status = driver.cuThreadExchangeStreamCaptureMode(&visit.previous_mode);
     if (visit.status == CUDA_SUCCESS)
-        visit.status = context_make_current(pinned, &visit.pushed);
-    pthread_mutex_lock(&pinned->backing_mutex);
+        visit.status = driver.cuCtxGetId(pinned->handle, &id);
+    if (visit.status == CUDA_SUCCESS)
+        visit.status = id == pinned->id ? context_make_current(pinned, &visit.pushed)
+                                        : CUDA_ERROR_CONTEXT_IS_DESTROYED;
     return visit;
 }
 
-void context_leave(context_visit *visit) {
-    pthread_mutex_unlock(&visit->context->backing_mutex);
+void context_leave_unlocked(context_visit *visit) {
     context_restore(visit->pushed);
-    if (visit->previous_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
-        driver.cuThreadExchangeStreamCaptureMode(&visit->previous_mode);
+    capture_restore_mode(&visit->previous_mode);
+}
+
+context_visit context_enter(context *pinned) {
+    pthread_mutex_lock(&pinned->backing_mutex);
+    return context_enter_unlocked(pinned);
+}
+
+void context_leave(context_visit *visit) {
+    context_leave_unlocked(visit);
+    pthread_mutex_unlock(&visit->context->backing_mutex);
+}
+
+bool context_stream_is_behind(const context *visited) {
+    return visited->stream && driver.cuStreamQuery(visited->stream) == CUDA_ERROR_NOT_READY;
 }
 
 CUstream context_stream(context *visited) {

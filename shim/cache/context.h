@@ -19,14 +19,20 @@ enum {
     SHELVES
 };
 
+typedef enum {
+    CONTEXT_MAYBE_PRIMARY,
+    CONTEXT_CREATED,
+    CONTEXT_GREEN, /* a slice of another context; waiting for it proves too little to cache */
+} context_role;
+
 typedef struct context context;
 
 struct context {
     unsigned long long id;
     CUcontext handle;
     int device;
-    book *book;    /* the device's */
-    bool is_green; /* a slice of another context; waiting for it proves too little to cache */
+    book *book; /* the device's */
+    context_role role;
 
     /* Under the state lock. */
     bool closing;
@@ -35,8 +41,9 @@ struct context {
     unsigned frees_since_stream_use; /* 0 while there is no stream to retire */
     uint64_t peer_devices;           /* bit n % 64: device n can reach this context's memory */
     shelf *shelves[SHELVES];
-    pool_block *doomed; /* evicted and not yet released; linked by bucket_next */
-    pool_block *fenced; /* pinned blocks freed in order, awaiting their event; linked likewise */
+    pool_block *doomed;    /* evicted and not yet released; linked by bucket_next */
+    pool_block *postponed; /* the same, for blocks whose release waits for the device */
+    pool_block *fenced;    /* pinned blocks freed in order, awaiting their event; linked likewise */
     context *next;
 
     /* Under the backing mutex. */
@@ -66,7 +73,7 @@ static inline context *context_find(unsigned long long id) {
 
 /* Makes a record for this context, or for the current one if `handle` is NULL, unless there is
  * one. Call it without the lock. False if the context is unusable or the host is out of memory. */
-bool context_register(CUcontext handle, bool is_green);
+bool context_register(CUcontext handle, context_role role);
 
 /* The context, pinned, or NULL. They wait out a teardown, so call them with no lock and no pin. */
 context *context_pin(unsigned long long id);
@@ -90,7 +97,15 @@ context_visit context_enter(context *pinned);
 void context_leave(context_visit *visit);
 
 #define VISIT(name, pinned) \
-    __attribute__((cleanup(context_leave))) context_visit name = context_enter(pinned)
+    __attribute__((cleanup(context_leave), unused)) context_visit name = context_enter(pinned)
+
+/* The same without the mutex, for a call that may wait and uses nothing that the mutex guards. */
+context_visit context_enter_unlocked(context *pinned);
+void context_leave_unlocked(context_visit *visit);
+
+#define VISIT_UNLOCKED(name, pinned)                                              \
+    __attribute__((cleanup(context_leave_unlocked), unused)) context_visit name = \
+        context_enter_unlocked(pinned)
 
 /* Makes the context current, if it is not, until context_restore(). */
 CUresult context_make_current(const context *pinned, bool *pushed);
@@ -99,7 +114,11 @@ void context_restore(bool pushed);
 /* Within a visit: a non-blocking stream that never holds the program's work, or NULL. */
 CUstream context_stream(context *visited);
 
-/* Any extra stream makes every wait for the context slower, so an unused one is destroyed. */
+/* Within a visit: whether a wait on the whole context, such as a fence, holds that stream up. */
+bool context_stream_is_behind(const context *visited);
+
+/* Beside a pool, the stream makes every wait for the context slower, so an unused one is destroyed.
+ */
 enum { FREES_BEFORE_STREAM_RETIRES = 1024 };
 void context_retire_stream(context *pinned);
 

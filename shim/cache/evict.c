@@ -14,9 +14,16 @@
 /* Other threads can refill the cache between a flush and the retry. */
 enum { MOST_RETRIES = 16 };
 
-uint64_t doomed_blocks;
+/* A free that finds the device busy again releases this much or more all the same. */
+#define MOST_POSTPONED_BYTES (16 * MIB)
+
+uint64_t doomed_blocks, postponed_bytes;
 static uint64_t released_blocks;
-static unsigned releases_under_way;
+static int releases_under_way;
+
+static bool release_would_wait(const pool_block *block) {
+    return kind_of(block) == KIND_PINNED || !shelf_of(block)->context->has_pools;
+}
 
 void evict_block(pool_block *block) {
     context *owner = shelf_of(block)->context;
@@ -26,9 +33,24 @@ void evict_block(pool_block *block) {
         pool_forget(&blocks, block);
         return;
     }
-    block->bucket_next = owner->doomed;
-    owner->doomed = block;
+    pool_block **list = release_would_wait(block) ? &owner->postponed : &owner->doomed;
+    block->bucket_next = *list;
+    *list = block;
     doomed_blocks++;
+    postponed_bytes += release_would_wait(block) ? block->size : 0;
+}
+
+/* The list's first block that still has memory to release, or NULL. */
+static pool_block *take_from(pool_block **list) {
+    for (pool_block *block; (block = *list);) {
+        *list = block->bucket_next;
+        doomed_blocks--;
+        postponed_bytes -= release_would_wait(block) ? block->size : 0;
+        if (!(block->marks & MARK_LOST))
+            return block;
+        pool_forget(&blocks, block);
+    }
+    return NULL;
 }
 
 void evict_to_budget(book *owner, uint64_t size, uint64_t request) {
@@ -38,111 +60,102 @@ void evict_to_budget(book *owner, uint64_t size, uint64_t request) {
     }
 }
 
-/* Teardown finds the rest through the registry. */
+/* Teardown finds the blocks again through the registry. */
 void evict_abandon(context *ended) {
-    for (pool_block *block = ended->doomed, *next; block; block = next) {
-        next = block->bucket_next;
-        doomed_blocks--;
-        if (block->marks & MARK_LOST)
-            pool_forget(&blocks, block);
-    }
-    ended->doomed = NULL;
+    while (take_from(&ended->doomed) || take_from(&ended->postponed))
+        continue;
 }
 
-static bool release_would_wait(const pool_block *block) {
-    return kind_of(block) == KIND_PINNED || !shelf_of(block)->context->has_pools;
-}
-
-static bool some_release_would_wait(const context *owner) {
+static bool has_blocks(pool_block *const *list) {
     lock_state();
-    const pool_block *block = owner->doomed;
-    while (block && !release_would_wait(block))
-        block = block->bucket_next;
+    bool has = *list;
+    unlock_state();
+    return has;
+}
+
+static pool_block *begin_release(pool_block **list) {
+    lock_state();
+    pool_block *block = take_from(list);
+    if (block)
+        block->marks |= MARK_RELEASING;
     unlock_state();
     return block;
 }
 
-static pool_block *take_doomed(context *owner, bool may_wait) {
-    pool_block *taken = NULL;
-    lock_state();
-    for (pool_block **link = &owner->doomed, *block; (block = *link);) {
-        if (!may_wait && release_would_wait(block)) {
-            link = &block->bucket_next;
-            continue;
-        }
-        *link = block->bucket_next;
-        doomed_blocks--;
-        if (block->marks & MARK_LOST) {
-            pool_forget(&blocks, block);
-            continue;
-        }
-        block->marks |= MARK_RELEASING;
-        block->bucket_next = taken;
-        taken = block;
-    }
-    releases_under_way += taken != NULL;
-    unlock_state();
-    return taken;
-}
-
-static CUresult release_block(context *visited, const pool_block *block, bool may_wait) {
-    if (kind_of(block) == KIND_PINNED)
-        return driver.cuMemFreeHost(host_pointer(block->address));
-    if (may_wait && block->origin == ORIGIN_NATIVE)
-        return driver.cuMemFree_v2(block->address);
-    CUstream stream = context_stream(visited);
-    return stream ? driver.cuMemFreeAsync(block->address, stream) : CUDA_ERROR_NOT_READY;
-}
-
 /* A block that could not be released is doomed again, unless the driver does not know it. */
-static void record_release(pool_block *block, CUresult status) {
+static bool end_release(pool_block *block, CUresult status) {
+    bool is_gone = status == CUDA_SUCCESS || status == CUDA_ERROR_INVALID_VALUE;
     lock_state();
     block->marks &= (uint8_t)~MARK_RELEASING;
-    if (status == CUDA_SUCCESS || status == CUDA_ERROR_INVALID_VALUE) {
+    released_blocks += is_gone;
+    if (is_gone)
         pool_forget(&blocks, block);
-        released_blocks++;
-    } else {
+    else
         evict_block(block);
-    }
     unlock_state();
+    return is_gone;
 }
 
-/* Memory freed in stream order returns when the driver sees that the stream got there. With
- * ordered frees it may not have yet; the next wait or the housekeeper then completes the job. */
-static bool complete_releases(const context *visited, bool may_wait) {
-    bool is_behind = visited->stream && config.free == FREE_ORDERED && !may_wait &&
-                     driver.cuStreamQuery(visited->stream) == CUDA_ERROR_NOT_READY;
-    if (visited->stream && !is_behind)
-        driver.cuStreamSynchronize(visited->stream);
-    return !is_behind;
-}
-
-static void release_doomed(context *pinned, bool may_wait) {
-    pool_block *taken = take_doomed(pinned, may_wait);
-    if (!taken)
-        return;
-    {
-        VISIT(visit, pinned);
-        for (pool_block *block = taken, *next; block; block = next) {
-            next = block->bucket_next;
-            record_release(block,
-                           visit.status ? visit.status : release_block(pinned, block, may_wait));
-        }
-        if (visit.status == CUDA_SUCCESS) {
-            complete_releases(pinned, false);
-            mempool_note_release(pinned);
-        }
-    }
+static void count_release(int change) {
     lock_state();
-    releases_under_way--;
+    releases_under_way += change;
     unlock_state();
 }
 
-/* Before CUDA 12.5 there is no asking whether a context is quiet, and pinned blocks await a free.
- */
+/* Should a driver refuse a block from cuMemAlloc, waiting is better than leaking it. */
+static CUresult free_without_waiting(const pool_block *block, CUstream stream) {
+    CUresult status = driver.cuMemFreeAsync(block->address, stream);
+    bool is_refused = status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_NOT_SUPPORTED;
+    return is_refused ? driver.cuMemFree_v2(block->address) : status;
+}
+
+/* Memory freed in stream order returns when the driver sees that the stream got there. If the
+ * stream is held up, the next wait or the housekeeper completes the job. */
+static void release_doomed(context *pinned) {
+    if (!has_blocks(&pinned->doomed))
+        return;
+    VISIT(visit, pinned);
+    CUstream stream = visit.status == CUDA_SUCCESS ? context_stream(pinned) : NULL;
+    if (!stream)
+        return;
+    bool is_behind = context_stream_is_behind(pinned);
+    for (pool_block *block; (block = begin_release(&pinned->doomed));)
+        if (!end_release(block, free_without_waiting(block, stream)))
+            break;
+    if (!is_behind)
+        driver.cuStreamSynchronize(stream);
+    mempool_note_release(pinned);
+}
+
+static bool release_one_waiting(context *pinned, pool_block **list) {
+    VISIT_UNLOCKED(visit, pinned);
+    if (visit.status != CUDA_SUCCESS)
+        return false;
+    count_release(1);
+    pool_block *block = begin_release(list);
+    bool released =
+        block && end_release(block, kind_of(block) == KIND_PINNED
+                                        ? driver.cuMemFreeHost(host_pointer(block->address))
+                                        : driver.cuMemFree_v2(block->address));
+    count_release(-1);
+    return released;
+}
+
+/* Before CUDA 12.5 there is no asking whether a context is quiet. */
+static bool is_overdue(void) {
+    lock_state();
+    bool overdue = postponed_bytes >= MOST_POSTPONED_BYTES;
+    unlock_state();
+    return overdue || !driver_provides((void *)driver.cuCtxRecordEvent);
+}
+
+/* The context is asked before each block, since a kernel may be launched at any moment. */
 static void release_if_harmless(context *pinned, void *waited) {
-    release_doomed(pinned, pinned == waited ||
-                               (some_release_would_wait(pinned) && context_is_quiet(pinned)));
+    release_doomed(pinned);
+    while (has_blocks(&pinned->postponed) &&
+           (context_is_quiet(pinned) || (pinned == waited && is_overdue())) &&
+           release_one_waiting(pinned, &pinned->postponed))
+        continue;
 }
 
 void evict_release(const context *waited) {
@@ -156,20 +169,33 @@ typedef struct {
     bool gave_back;
 } flush;
 
+static void release_all_waiting(context *pinned, pool_block **list) {
+    while (has_blocks(list) && release_one_waiting(pinned, list))
+        continue;
+}
+
+/* The mutex also makes this wait for another thread that is releasing the doomed blocks. */
+static bool empty_pool(context *pinned) {
+    VISIT(visit, pinned);
+    if (visit.status != CUDA_SUCCESS)
+        return false;
+    uint64_t reserved = mempool_reserved(pinned);
+    if (pinned->stream)
+        driver.cuStreamSynchronize(pinned->stream);
+    mempool_trim(pinned, TRIM_ALL);
+    return mempool_reserved(pinned) < reserved;
+}
+
 static void flush_context(context *pinned, void *data) {
     flush *asked = data;
     if (asked->kind == KIND_PINNED) {
-        release_doomed(pinned, true);
+        release_all_waiting(pinned, &pinned->postponed);
         asked->gave_back |= !asked->keep && reserve_release(pinned);
     } else if (asked->device == ALL_DEVICES || asked->device == pinned->device) {
-        release_doomed(pinned, !pinned->has_pools);
-        VISIT(visit, pinned);
-        if (visit.status != CUDA_SUCCESS)
-            return;
-        uint64_t reserved = mempool_reserved(pinned);
-        complete_releases(pinned, true);
-        mempool_trim(pinned, TRIM_ALL);
-        asked->gave_back |= mempool_reserved(pinned) < reserved;
+        release_doomed(pinned);
+        /* Any are left only if the card is too full even for a stream. */
+        release_all_waiting(pinned, pinned->has_pools ? &pinned->doomed : &pinned->postponed);
+        asked->gave_back |= empty_pool(pinned);
     }
 }
 
@@ -194,12 +220,12 @@ static bool run_flush(flush asked, bool out_of_memory) {
         if (!asked.keep)
             ledger_flushed(each, now);
     }
-    /* Another thread may have taken the blocks that this one needs gone. */
-    for (unsigned attempt = 0; releases_under_way; attempt++)
-        yield_state(attempt);
     unlock_state();
     context_each(flush_context, &asked);
     lock_state();
+    /* Another thread may have taken the blocks that this one needs gone. */
+    for (unsigned attempt = 0; releases_under_way; attempt++)
+        yield_state(attempt);
     bool gave_back = asked.gave_back || released_blocks != released_before;
     unlock_state();
     return gave_back;
@@ -227,8 +253,10 @@ typedef struct {
 static void trim_if_idle(context *pinned, void *data) {
     const sweep *due = data;
     VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS || !complete_releases(pinned, false))
+    if (visit.status != CUDA_SUCCESS || context_stream_is_behind(pinned))
         return;
+    if (pinned->stream)
+        driver.cuStreamSynchronize(pinned->stream);
     uint64_t since = pinned->pool_untrimmed_since;
     if (since && (due->blocks_expired ||
                   minus_or_zero(due->now, since) >= config.cache[KIND_DEVICE].idle_time_ns))

@@ -3,8 +3,7 @@
  *
  * The driver's plain frees wait for the device, and hold up other threads' launches meanwhile. A
  * malloc or a background thread must not do that. So device blocks are released in stream order on
- * the shim's own empty stream, and pinned ones stay doomed until their context is quiet or a free
- * has just waited for it. */
+ * the shim's own empty stream, and pinned ones are postponed until their context is quiet. */
 #ifndef POOLSHIM_EVICT_H
 #define POOLSHIM_EVICT_H
 
@@ -12,7 +11,7 @@
 
 /* These run under the state lock. */
 
-extern uint64_t doomed_blocks;
+extern uint64_t doomed_blocks, postponed_bytes;
 
 /* For an idle block, or one that the pool has just evicted. */
 void evict_block(pool_block *block);

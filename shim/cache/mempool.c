@@ -6,6 +6,7 @@
 #include "report/settings/policy.h"
 #include "shim/cache/block.h"
 #include "shim/cache/evict.h"
+#include "shim/cache/ordered.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/profile/cupti.h"
@@ -85,7 +86,7 @@ static void open_to_peers(context *visited) {
 
 /* With ordered frees the stream may be waiting, but so is all later work in the context. */
 static CUresult finish(CUstream stream) {
-    return config.free == FREE_SYNC ? driver.cuStreamSynchronize(stream) : CUDA_SUCCESS;
+    return ordered_is_in_force() ? CUDA_SUCCESS : driver.cuStreamSynchronize(stream);
 }
 
 static void put_back(const context *visited, CUdeviceptr address, CUstream stream, uint64_t keep) {
@@ -171,6 +172,8 @@ mempool_grant mempool_obtain(context *visited, uint64_t size, bool last_resort) 
     uint64_t cap = cap_of(visited);
     if (last_resort ? mempool_used(visited) + size > mempool_reserved(visited)
                     : !suits_pool(visited, size, cap))
+        return refused;
+    if (!ordered_is_in_force() && context_stream_is_behind(visited))
         return refused;
     bool is_first = !visited->pool;
     CUstream stream = context_stream(visited);

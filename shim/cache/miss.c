@@ -20,7 +20,7 @@ typedef struct {
     bool cacheable; /* so it may come from the pool or the reserve */
     CUdeviceptr address;
     uint8_t origin;
-    uint64_t full_price_ns;
+    uint64_t identity, full_price_ns;
 } order;
 
 static CUresult obtain_native(const memory_request *asked, order *placed) {
@@ -33,6 +33,8 @@ static CUresult obtain_native(const memory_request *asked, order *placed) {
         placed->address = (uintptr_t)host;
     placed->origin = ORIGIN_NATIVE;
     placed->full_price_ns = clock_precise() - start;
+    if (status == CUDA_SUCCESS && placed->cacheable)
+        placed->identity = block_identity_at(placed->address);
     return cupti_tally(status);
 }
 
@@ -86,7 +88,8 @@ static CUresult obtain(const memory_request *asked, order *placed) {
 
 static order plan(const memory_request *asked) {
     shelf *home = asked->shelf;
-    order placed = {.size = asked->size, .bypasses = open_captures || home->context->is_green};
+    order placed = {.size = asked->size,
+                    .bypasses = open_captures || home->context->role == CONTEXT_GREEN};
     placed.cacheable = !placed.bypasses && pool_accepts(&home->book->account.policy, asked->size);
     if (placed.cacheable)
         placed.size = pool_plan(&home->cache, asked->size);
@@ -101,6 +104,7 @@ static bool record(const memory_request *asked, const order *placed, uint64_t st
         return false;
     bool barred = placed->origin == ORIGIN_MEMPOOL && asked->shelf->context->pool_blocks_are_barred;
     block->origin = placed->origin;
+    block->identity = placed->identity;
     block->marks = asked->marks | MARK_PRECISE;
     block->reusable = block->reusable && placed->cacheable && !barred;
     trace_outcome outcome = OUTCOME_BYPASS;

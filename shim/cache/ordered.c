@@ -1,6 +1,7 @@
 #include "shim/cache/ordered.h"
 
 #include "shim/cache/block.h"
+#include "shim/cache/capture.h"
 #include "shim/cache/evict.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
@@ -13,15 +14,39 @@ enum { MOST_FENCED_BLOCKS = 256 };
 
 static uint64_t fenced_bytes, fenced_blocks;
 
-/* A fence orders one context only. */
+/* A fence orders one context only, and a copy in another needs no peer access to reach a block. */
+static bool has_one_context(void) {
+    return contexts && !contexts->next;
+}
+
+bool ordered_is_in_force(void) {
+    lock_state();
+    bool in_force = config.free == FREE_ORDERED && has_one_context();
+    unlock_state();
+    return in_force;
+}
+
 bool ordered_suits(const pool_block *block) {
-    const context *owner = shelf_of(block)->context;
-    if (!block->reusable)
+    uint64_t held_back = fenced_bytes + postponed_bytes;
+    if (!block->reusable || !has_one_context())
         return false;
     if (kind_of(block) == KIND_DEVICE)
-        return owner->has_pools && !owner->peer_devices;
-    return !contexts->next && fenced_blocks < MOST_FENCED_BLOCKS &&
-           (!fenced_bytes || fenced_bytes + block->size <= MOST_FENCED_BYTES);
+        return shelf_of(block)->context->has_pools;
+    return fenced_blocks < MOST_FENCED_BLOCKS &&
+           (!held_back || held_back + block->size <= MOST_FENCED_BYTES);
+}
+
+static void await_fence(context *pinned, void *data) {
+    (void)data;
+    VISIT_UNLOCKED(visit, pinned);
+    CUevent fence = atomic_load(&pinned->fence);
+    if (fence && visit.status == CUDA_SUCCESS)
+        driver.cuEventSynchronize(fence);
+}
+
+void ordered_settle(void) {
+    if (config.free == FREE_ORDERED)
+        context_each(await_fence, NULL);
 }
 
 static CUevent create_event(context *visited) {
@@ -29,6 +54,14 @@ static CUevent create_event(context *visited) {
     bool created = context_stream(visited) &&
                    driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
     return created ? event : NULL;
+}
+
+/* A capture does not hold off for ever, and the mutex may have taken long to get. */
+static bool no_capture_began(void) {
+    lock_state();
+    bool none = !open_captures;
+    unlock_state();
+    return none;
 }
 
 /* Threads share it: waiting for another thread's later record is waiting for more, not less. */
@@ -39,12 +72,13 @@ static CUevent fence_of(context *pinned) {
     VISIT(visit, pinned);
     if (visit.status == CUDA_SUCCESS && !atomic_load(&pinned->fence))
         atomic_store(&pinned->fence, create_event(pinned));
-    return atomic_load(&pinned->fence);
+    return no_capture_began() ? atomic_load(&pinned->fence) : NULL;
 }
 
 static CUevent record_new_event(context *pinned) {
     VISIT(visit, pinned);
-    CUevent event = visit.status == CUDA_SUCCESS ? create_event(pinned) : NULL;
+    CUevent event =
+        visit.status == CUDA_SUCCESS && no_capture_began() ? create_event(pinned) : NULL;
     if (!event || driver.cuCtxRecordEvent(pinned->handle, event) == CUDA_SUCCESS)
         return event;
     driver.cuEventDestroy_v2(event);

@@ -6,6 +6,12 @@
 
 #include "shim/cache/context.h"
 
+/* Whether frees are ordered and the process has a single context. Takes the lock. */
+bool ordered_is_in_force(void);
+
+/* Waits out the fences so far, before another context or process can reach the memory. */
+void ordered_settle(void);
+
 /* Under the state lock: whether this block can be freed without waiting. */
 bool ordered_suits(const pool_block *block);
 

@@ -54,8 +54,18 @@ typedef struct {
     CUresult (*free_async)(CUdeviceptr, CUstream); /* NULL for a plain free */
     CUstream stream;
     trace_outcome outcome;
+    bool has_waited; /* so the free came before any capture that is open now */
     uint64_t wait_ns;
 } handover;
+
+static CUresult call_driver(const pool_block *block, const handover *how) {
+    if (how->free_async)
+        return how->free_async(block->address, how->stream);
+    if (!how->has_waited)
+        return driver_free(block->address, kind_of(block));
+    UNSEEN_BY_CAPTURES;
+    return driver_free(block->address, kind_of(block));
+}
 
 static void note_pool_release(context *pinned) {
     VISIT(visit, pinned);
@@ -73,8 +83,7 @@ static __attribute__((noinline)) CUresult hand_to_driver(pool_block *block, hand
     if (is_bridged)
         bridge_revoke(block->address);
     uint64_t start = clock_precise();
-    CUresult status = how.free_async ? how.free_async(block->address, how.stream)
-                                     : driver_free(block->address, kind_of(block));
+    CUresult status = call_driver(block, &how);
     uint64_t now = clock_precise();
     if (status == CUDA_SUCCESS && is_pool_memory)
         note_pool_release(owner);
@@ -150,23 +159,29 @@ static __attribute__((noinline)) void wait_beyond_owner(const pool_block *block,
 }
 
 /* Takes the lock held with no capture open, and returns with it held again. */
-static void pass_barrier(const pool_block *block, barrier *passed) {
+static void pass_barrier(pool_block *block, barrier *passed) {
     const context *owner = shelf_of(block)->context;
     bool precise = block->marks & MARK_PRECISE;
     bool fences = config.free == FREE_ORDERED && ordered_suits(block);
     bool is_reachable =
         kind_of(block) == KIND_PINNED ? contexts->next != NULL : owner->peer_devices != 0;
+    bool may_be_stale = block->origin == ORIGIN_NATIVE && block->reusable;
     context_wide_calls++;
     unlock_state();
+    /* It may have been freed behind the shim's back, and a smaller one allocated in its place. */
+    bool is_stale = may_be_stale && block_identity_at(block->address) != block->identity;
     passed->start = clock_read(precise);
-    passed->waited = !fences || !ordered_fence(block, &passed->event);
+    passed->waited = !fences || is_stale || !ordered_fence(block, &passed->event);
     if (passed->waited)
-        passed->status = wait_for_context(owner);
+        passed->status = fences ? wait_unseen_by_captures(owner) : wait_for_context(owner);
     if (is_reachable && passed->status == CUDA_SUCCESS)
         wait_beyond_owner(block, passed);
     passed->end = clock_read(precise);
     lock_state();
     context_wide_calls--;
+    /* A second context that appeared meanwhile is not behind the fence. */
+    if (is_stale || (!passed->waited && contexts->next))
+        block->reusable = false;
 }
 
 static __attribute__((noinline)) CUresult release_during_capture(pool_block *block) {
@@ -191,6 +206,7 @@ static __attribute__((noinline)) CUresult release_uncached(pool_block *block,
     bool settings_decided = !pool_accepts(&home->book->account.policy, block->requested);
     return hand_to_driver(block,
                           (handover){.outcome = settings_decided ? OUTCOME_CACHED : OUTCOME_BYPASS,
+                                     .has_waited = true,
                                      .wait_ns = passed->end - passed->start});
 }
 
@@ -198,7 +214,7 @@ __attribute__((flatten)) CUresult release(CUdeviceptr address, memory_kind freed
     pool_block *block = claim(&address, freed_as);
     if (!block)
         return driver_free(address, freed_as);
-    if ((int)kind_of(block) >= CACHED_KIND_COUNT || shelf_of(block)->context->is_green)
+    if ((int)kind_of(block) >= CACHED_KIND_COUNT || shelf_of(block)->context->role == CONTEXT_GREEN)
         return hand_to_driver(block, (handover){.outcome = OUTCOME_BYPASS});
     if (__builtin_expect(open_captures, 0))
         return release_during_capture(block);
@@ -225,5 +241,5 @@ CUresult release_claimed(pool_block *block, CUresult status) {
     shelf_of(block)->context->pins++;
     if (status != CUDA_SUCCESS)
         return hand_to_cache(block, &(barrier){.status = status});
-    return hand_to_driver(block, (handover){.outcome = OUTCOME_BYPASS});
+    return hand_to_driver(block, (handover){.outcome = OUTCOME_BYPASS, .has_waited = true});
 }

@@ -65,7 +65,7 @@ bool reserve_release(context *pinned) {
     unlock_state();
     if (!unused)
         return false;
-    VISIT(visit, pinned);
+    VISIT_UNLOCKED(visit, pinned);
     driver.cuMemFreeHost(host_pointer(unused->start - GUARD));
     free(unused);
     return true;

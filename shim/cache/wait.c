@@ -35,24 +35,27 @@ CUresult wait_during_capture(const context *pinned) {
     return status;
 }
 
-static bool probe_shows_quiet(context *pinned) {
+CUresult wait_unseen_by_captures(const context *pinned) {
+    UNSEEN_BY_CAPTURES;
+    if (!capture_exclude())
+        return wait_during_capture(pinned);
+    CUresult status = wait_for_context(pinned);
+    capture_readmit();
+    return status;
+}
+
+bool context_is_quiet(context *pinned) {
     VISIT(visit, pinned);
     if (visit.status != CUDA_SUCCESS)
         return false;
     if (!pinned->probe &&
         driver.cuEventCreate(&pinned->probe, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
         pinned->probe = NULL;
-    return pinned->probe &&
-           driver.cuCtxRecordEvent(pinned->handle, pinned->probe) == CUDA_SUCCESS &&
-           driver.cuEventQuery(pinned->probe) == CUDA_SUCCESS;
-}
-
-bool context_is_quiet(context *pinned) {
-    if (!capture_exclude())
+    if (!pinned->probe || !capture_exclude())
         return false;
-    bool quiet = probe_shows_quiet(pinned);
+    CUresult status = driver.cuCtxRecordEvent(pinned->handle, pinned->probe);
     capture_readmit();
-    return quiet;
+    return status == CUDA_SUCCESS && driver.cuEventQuery(pinned->probe) == CUDA_SUCCESS;
 }
 
 typedef struct {
@@ -67,9 +70,9 @@ static void wait_for_other(context *other, void *data) {
     if (other == others->owner || !(others->devices >> other->device % 64 & 1))
         return;
     if (others->found_busy)
-        *others->found_busy = *others->found_busy || !probe_shows_quiet(other);
+        *others->found_busy = *others->found_busy || !context_is_quiet(other);
     else if (others->status == CUDA_SUCCESS)
-        others->status = wait_for_context(other);
+        others->status = wait_unseen_by_captures(other);
 }
 
 CUresult wait_for_others(const context *owner, memory_kind kind, bool *found_busy) {

@@ -5,10 +5,13 @@
 
 #include "shim/cache/context.h"
 
-/* The caller must be counted in context_wide_calls. */
+/* The caller must just have been counted in context_wide_calls. */
 CUresult wait_for_context(const context *pinned);
 
-/* Likewise. Covers the other contexts that can reach a block: all of them for pinned memory, the
+/* Waits whether or not a capture is open, and leaves any capture valid. */
+CUresult wait_unseen_by_captures(const context *pinned);
+
+/* Covers the other contexts that can reach a block: all of them for pinned memory, the
  * peers for device memory. Given `found_busy`, it only looks and does not wait. */
 CUresult wait_for_others(const context *owner, memory_kind kind, bool *found_busy);
 

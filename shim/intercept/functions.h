@@ -138,6 +138,7 @@
     X(cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
     X(cuDeviceGetName, (char *, int, CUdevice)) \
     X(cuDeviceTotalMem_v2, (size_t *, CUdevice)) \
+    X(cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *)) \
     X(cuCtxGetCurrent, (CUcontext *)) \
     X(cuCtxSetCurrent, (CUcontext)) \
     X(cuCtxPushCurrent_v2, (CUcontext)) \

@@ -23,7 +23,7 @@
 #define ENTER(name, arguments)                                                              \
     if (__builtin_expect(this_thread.inside, 0))                                            \
         return driver_load(true) ? bare_driver.name arguments : CUDA_ERROR_NOT_INITIALIZED; \
-    __attribute__((cleanup(hook_leave))) bool is_active = hook_enter();                     \
+    __attribute__((cleanup(hook_leave), unused)) bool is_active = hook_enter();             \
     if (__builtin_expect(!is_active, 0))                                                    \
     return driver_load(true) ? driver.name arguments : CUDA_ERROR_NOT_INITIALIZED
 

@@ -4,6 +4,9 @@
 #include <link.h>
 #include <string.h>
 
+#include "shim/clock.h"
+#include "shim/lock.h"
+
 #if defined(__x86_64__)
 #define FIRST_DLSYM_VERSION "GLIBC_2.2.5"
 #else
@@ -37,6 +40,45 @@ const struct link_map *loader_object_at(const void *address) {
     return dladdr1(address, &info, &object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
+#define LONGEST_GIVING_WAY (SECOND / 4)
+
+static atomic_uint walks, forks;
+
+static void give_way_to(const atomic_uint *others) {
+    uint64_t deadline = clock_precise() + LONGEST_GIVING_WAY;
+    for (unsigned attempt = 0; atomic_load(others) && clock_precise() < deadline; attempt++)
+        back_off(attempt);
+}
+
+bool loader_begin_walk(void) {
+    walks++;
+    if (atomic_load(&forks)) {
+        walks--;
+        give_way_to(&forks);
+        walks++;
+    }
+    return true;
+}
+
+void loader_end_walk(const bool *is_walking) {
+    (void)is_walking;
+    walks--;
+}
+
+void loader_pause_for_fork(void) {
+    forks++;
+    give_way_to(&walks);
+}
+
+void loader_resume_after_fork(void) {
+    forks--;
+}
+
+void loader_reset_after_fork(void) {
+    walks = 0;
+    forks = 0;
+}
+
 static int read_history(struct dl_phdr_info *object, size_t size, void *history) {
     (void)size;
     *(loader_history *)history = (loader_history){object->dlpi_adds, object->dlpi_subs};
@@ -44,6 +86,7 @@ static int read_history(struct dl_phdr_info *object, size_t size, void *history)
 }
 
 loader_history loader_history_now(void) {
+    WALKING_THE_LOADER;
     loader_history history = {0};
     dl_iterate_phdr(read_history, &history);
     return history;

@@ -33,6 +33,17 @@ typedef struct {
 
 loader_history loader_history_now(void);
 
+/* glibc leaves the lock of dl_iterate_phdr held in a child forked during a walk, and the child then
+ * hangs in dlopen. So walks and forks give way to each other, though never for long. */
+#define WALKING_THE_LOADER \
+    __attribute__((cleanup(loader_end_walk), unused)) bool is_walking = loader_begin_walk()
+
+bool loader_begin_walk(void);
+void loader_end_walk(const bool *is_walking);
+void loader_pause_for_fork(void);
+void loader_resume_after_fork(void);
+void loader_reset_after_fork(void);
+
 /* Fills `functions` from an open library. False if it lacks one of the names. */
 bool loader_resolve(void *library, const char *const *names, size_t count, void *functions);
 

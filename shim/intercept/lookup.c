@@ -54,7 +54,7 @@ static __attribute__((noinline)) dlsym_route route_driver_name(void *handle, con
     const dlsym_route onward = {.jump_to = loader_next_dlsym()};
     if (this_thread.inside || !driver_name_is_hooked(name))
         return onward;
-    __attribute__((cleanup(hook_leave))) bool entered = this_thread.inside = true;
+    __attribute__((cleanup(hook_leave), unused)) bool entered = this_thread.inside = true;
     void *function = loader_glibc_dlsym()(handle, name);
     if (is_own(function))
         return (dlsym_route){.answer = answer_without_own_export(handle, name, caller)};

@@ -1,5 +1,6 @@
 /* Calls that need device memory of their own, and so must be able to have the cache's. */
 #include "shim/cache/evict.h"
+#include "shim/cache/teardown.h"
 #include "shim/intercept/hook.h"
 
 static bool make_room(unsigned attempt) {
@@ -23,23 +24,35 @@ static bool make_room(unsigned attempt) {
 RETRIED_FUNCTIONS(RETRYING_HOOK)
 
 /* A context that never allocates can still use pinned memory, so every one is recorded. */
-#define CREATES_CONTEXT(name, parameters, arguments, is_green) \
-    HOOK(name, parameters) {                                   \
-        ENTER(name, arguments);                                \
-        RETRY(name, arguments);                                \
-        if (status == CUDA_SUCCESS && created)                 \
-            context_register(*created, is_green);              \
-        return status;                                         \
+#define CREATES_CONTEXT(name, parameters, arguments, role) \
+    HOOK(name, parameters) {                               \
+        ENTER(name, arguments);                            \
+        RETRY(name, arguments);                            \
+        if (status == CUDA_SUCCESS && created)             \
+            context_register(*created, role);              \
+        return status;                                     \
     }
 
-CREATES_CONTEXT(cuDevicePrimaryCtxRetain, (CUcontext * created, CUdevice device), (created, device),
-                false)
 CREATES_CONTEXT(cuCtxCreate_v2, (CUcontext * created, unsigned flags, CUdevice device),
-                (created, flags, device), false)
+                (created, flags, device), CONTEXT_CREATED)
 CREATES_CONTEXT(cuCtxCreate_v3,
                 (CUcontext * created, void *affinity, int count, unsigned flags, CUdevice device),
-                (created, affinity, count, flags, device), false)
+                (created, affinity, count, flags, device), CONTEXT_CREATED)
 CREATES_CONTEXT(cuCtxCreate_v4,
                 (CUcontext * created, void *options, unsigned flags, CUdevice device),
-                (created, options, flags, device), false)
-CREATES_CONTEXT(cuCtxFromGreenCtx, (CUcontext * created, void *green), (created, green), true)
+                (created, options, flags, device), CONTEXT_CREATED)
+CREATES_CONTEXT(cuCtxFromGreenCtx, (CUcontext * created, void *green), (created, green),
+                CONTEXT_GREEN)
+
+HOOK(cuDevicePrimaryCtxRetain, (CUcontext * retained, CUdevice device)) {
+    ENTER(cuDevicePrimaryCtxRetain, (retained, device));
+    unsigned flags;
+    int was_active = 0;
+    driver.cuDevicePrimaryCtxGetState(device, &flags, &was_active);
+    RETRY(cuDevicePrimaryCtxRetain, (retained, device));
+    if (status == CUDA_SUCCESS && retained) {
+        teardown_note_retain(device, was_active);
+        context_register(*retained, CONTEXT_MAYBE_PRIMARY);
+    }
+    return status;
+}

@@ -73,7 +73,7 @@ static void on_driver_call(void *data, CUpti_CallbackDomain domain, CUpti_Callba
     driver_calls++;
     if (this_thread.inside)
         return;
-    __attribute__((cleanup(hook_leave))) bool entered = this_thread.inside = true;
+    __attribute__((cleanup(hook_leave), unused)) bool entered = this_thread.inside = true;
     for (size_t i = 0; i < WATCHED_COUNT; i++)
         if (watched[i].id == id)
             count_bypass(sites_capture(CALLER, watched[i].kind), size_in(id, call->functionParams));

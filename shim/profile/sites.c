@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "shim/intercept/loader.h"
 #include "shim/lock.h"
 #include "shim/profile/hash.h"
 #include "shim/profile/modules.h"
@@ -116,6 +117,7 @@ static __attribute__((noinline)) site *identify(const uintptr_t *addresses, size
 }
 
 site *sites_capture(const void *caller, memory_kind kind) {
+    WALKING_THE_LOADER;
     uintptr_t addresses[SETTING_MAX_STACK_DEPTH];
     size_t count = unwind_addresses(caller, addresses);
     bool learns;

@@ -65,6 +65,10 @@ static bool open_library(void) {
     return atomic_load(&library_state) == OPEN;
 }
 
+bool unwind_prepare(void) {
+    return config.stack_depth && open_library();
+}
+
 static uintptr_t word_at(uintptr_t address) {
     return stack_word((const void *)address, 0); // NOLINT(performance-no-int-to-ptr)
 }
@@ -80,7 +84,7 @@ static uintptr_t return_address(uintptr_t reported) {
 
 size_t unwind_addresses(const void *caller, uintptr_t addresses[SETTING_MAX_STACK_DEPTH]) {
     void *trace[OWN_FRAMES + SETTING_MAX_STACK_DEPTH];
-    if (!config.stack_depth || !open_library())
+    if (!unwind_prepare())
         return 0;
     int found = library.backtrace(trace, OWN_FRAMES + (int)config.stack_depth);
     uintptr_t innermost = stack_word(caller, sizeof(void *));

@@ -7,6 +7,9 @@
 #include "report/settings/settings.h"
 #include "shim/profile/stack_trie.h"
 
+/* Opens the library, if stacks are wanted. False if there will be none. */
+bool unwind_prepare(void);
+
 /* The return addresses from the hook outwards. 0 if libunwind is missing. */
 size_t unwind_addresses(const void *caller, uintptr_t addresses[SETTING_MAX_STACK_DEPTH]);
 

@@ -5,6 +5,7 @@
 #include "shim/cache/block.h"
 #include "shim/cache/evict.h"
 #include "shim/cache/mempool.h"
+#include "shim/cache/ordered.h"
 #include "shim/cache/pointer.h"
 
 #include "shim/intercept/hook.h"
@@ -59,23 +60,13 @@ static CUresult offer_block(context *pinned, CUdeviceptr base, CUipcMemHandle *h
     return CUDA_SUCCESS;
 }
 
-/* A fence holds back this context's work, not that of whoever gets the memory next. */
-static void finish_ordered_frees(context *pinned) {
-    if (config.free != FREE_ORDERED)
-        return;
-    VISIT(visit, pinned);
-    CUevent fence = atomic_load(&pinned->fence);
-    if (fence && visit.status == CUDA_SUCCESS)
-        driver.cuEventSynchronize(fence);
-}
-
 HOOK(cuIpcGetMemHandle, (CUipcMemHandle * handle, CUdeviceptr address)) {
     ENTER(cuIpcGetMemHandle, (handle, address));
     pointer_view view = pointer_look_up(address);
     context *owner = handle && view.state == POINTER_LIVE ? context_pin(view.context_id) : NULL;
     if (!owner)
         return driver.cuIpcGetMemHandle(handle, view.for_driver);
-    finish_ordered_frees(owner);
+    ordered_settle();
     CUresult status = view.is_pooled ? offer_block(owner, view.base, handle)
                                      : driver.cuIpcGetMemHandle(handle, address);
     context_unpin(owner);
@@ -101,7 +92,6 @@ static void mirror(context *owner, const context *accessor, bool enabled) {
     if (changes)
         owner->peer_devices = enabled ? owner->peer_devices | bit : owner->peer_devices & ~bit;
     unlock_state();
-    finish_ordered_frees(owner);
     VISIT(visit, owner);
     if (changes && visit.status == CUDA_SUCCESS && owner->device != accessor->device)
         mempool_set_peer(owner, accessor->device, enabled);
@@ -109,7 +99,8 @@ static void mirror(context *owner, const context *accessor, bool enabled) {
 
 static CUresult mirror_peer_access(CUresult status, CUcontext peer, bool enabled) {
     unsigned long long id;
-    if (status != CUDA_SUCCESS || !context_register(peer, false) ||
+    bool holds = status == CUDA_SUCCESS || status == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    if (!holds || !context_register(peer, CONTEXT_MAYBE_PRIMARY) ||
         driver.cuCtxGetId(peer, &id) != CUDA_SUCCESS)
         return status;
     context *current = context_pin_current();

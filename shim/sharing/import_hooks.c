@@ -10,6 +10,7 @@
 #include "shim/sharing/bridge.h"
 #include "shim/sharing/imports.h"
 
+/* One for each ticket and context. Those of one ticket share the mapping. */
 typedef struct import {
     bridge_ticket ticket;
     uint64_t exporters_pool;
@@ -23,9 +24,10 @@ typedef struct import {
 static pthread_mutex_t import_mutex = PTHREAD_MUTEX_INITIALIZER;
 static import *imports;
 
-static import *with_ticket(const bridge_ticket *ticket) {
+static import *with_ticket(const bridge_ticket *ticket, const unsigned long long *context_id) {
     import *found = imports;
-    while (found && memcmp(&found->ticket, ticket, sizeof *ticket) != 0)
+    while (found && (memcmp(&found->ticket, ticket, sizeof *ticket) != 0 ||
+                     (context_id && found->context_id != *context_id)))
         found = found->next;
     return found;
 }
@@ -47,7 +49,7 @@ static CUresult open_to_current_device(CUmemoryPool pool) {
 
 /* The import is not in the list. */
 static void discard(import *unlisted) {
-    if (unlisted->address)
+    if (unlisted->address && !with_ticket(&unlisted->ticket, NULL))
         driver.cuMemFree_v2(unlisted->address);
     if (unlisted->pool && !pool_shared_with(unlisted))
         driver.cuMemPoolDestroy(unlisted->pool);
@@ -78,8 +80,12 @@ static CUresult add_import(const bridge_ticket *ticket, unsigned long long conte
     import *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *fresh = (import){.ticket = *ticket, .context_id = context_id, .next = imports};
-    CUresult status = map_block(fresh);
+    const import *mapped = with_ticket(ticket, NULL);
+    *fresh = mapped ? *mapped : (import){.ticket = *ticket};
+    fresh->context_id = context_id;
+    fresh->opens = 0;
+    fresh->next = imports;
+    CUresult status = mapped ? open_to_current_device(fresh->pool) : map_block(fresh);
     if (status == CUDA_SUCCESS)
         imports = fresh;
     else
@@ -92,20 +98,19 @@ static CUresult open_ticket(CUdeviceptr *address, const bridge_ticket *ticket) {
     CUresult status = driver.cuCtxGetId(NULL, &context_id);
     if (status != CUDA_SUCCESS)
         return status;
+    context_register(NULL, CONTEXT_MAYBE_PRIMARY);
     if (bridge_is_own(ticket))
         return CUDA_ERROR_INVALID_CONTEXT;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    UNSEEN_BY_CAPTURES;
     pthread_mutex_lock(&import_mutex);
-    import *opened = with_ticket(ticket);
-    status = opened ? open_to_current_device(opened->pool) : add_import(ticket, context_id);
+    import *opened = with_ticket(ticket, &context_id);
+    status = opened ? CUDA_SUCCESS : add_import(ticket, context_id);
     if (status == CUDA_SUCCESS) {
         opened = opened ? opened : imports;
         opened->opens++;
         *address = opened->address;
     }
     pthread_mutex_unlock(&import_mutex);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
     return status;
 }
 
@@ -129,11 +134,20 @@ HOOK(cuIpcOpenMemHandle_v2, (CUdeviceptr * address, CUipcMemHandle handle, unsig
     return open_handle(driver.cuIpcOpenMemHandle_v2, address, handle, flags);
 }
 
+/* The current context's import there, or else any. The link holds NULL if there is none. */
 static import **at_address(CUdeviceptr address) {
+    unsigned long long current = 0;
+    import **other = NULL;
     import **link = &imports;
-    while (*link && (*link)->address != address)
-        link = &(*link)->next;
-    return link;
+    if (imports)
+        driver.cuCtxGetId(NULL, &current);
+    for (; *link; link = &(*link)->next) {
+        if ((*link)->address == address && (*link)->context_id == current)
+            return link;
+        if ((*link)->address == address)
+            other = link;
+    }
+    return other ? other : link;
 }
 
 static void remove_import(import **link) {
@@ -143,15 +157,12 @@ static void remove_import(import **link) {
 }
 
 /* Unmapping pool memory does not wait for the kernels that still use it; the real close does. */
-static CUresult wait_before_unmapping(void) {
-    context *current = context_pin_current();
-    if (!current)
+static CUresult wait_before_unmapping(unsigned long long context_id) {
+    context *user = context_pin(context_id);
+    if (!user)
         return CUDA_SUCCESS;
-    bool no_capture = capture_exclude();
-    CUresult status = no_capture ? wait_for_context(current) : wait_during_capture(current);
-    if (no_capture)
-        capture_readmit();
-    context_unpin(current);
+    CUresult status = wait_unseen_by_captures(user);
+    context_unpin(user);
     return status;
 }
 
@@ -160,12 +171,14 @@ HOOK(cuIpcCloseMemHandle, (CUdeviceptr address)) {
     pthread_mutex_lock(&import_mutex);
     import *opened = *at_address(address);
     bool is_last = opened && opened->opens == 1;
+    unsigned long long context_id = opened ? opened->context_id : 0;
     if (opened && !is_last)
         opened->opens--;
     pthread_mutex_unlock(&import_mutex);
     if (!is_last)
         return opened ? CUDA_SUCCESS : driver.cuIpcCloseMemHandle(address);
-    CUresult status = wait_before_unmapping();
+    CUresult status = wait_before_unmapping(context_id);
+    UNSEEN_BY_CAPTURES;
     pthread_mutex_lock(&import_mutex);
     import **link = at_address(address);
     if (status == CUDA_SUCCESS && *link && !--(*link)->opens)

@@ -74,6 +74,13 @@ static int inspect(struct dl_phdr_info *object, size_t size, void *data) {
     return *sign != NULL;
 }
 
+static const char *sign_in_loaded_objects(void) {
+    WALKING_THE_LOADER;
+    const char *sign = NULL;
+    dl_iterate_phdr(inspect, &sign);
+    return sign;
+}
+
 static void turn_native(context *pinned, void *reason) {
     VISIT(visit, pinned);
     mempool_retire(pinned, reason);
@@ -91,8 +98,8 @@ const char *signs_check(void) {
     if (config.backing != BACKING_AUTO || config.mode != MODE_CACHE || atomic_load(&first_sign))
         return atomic_load(&first_sign);
     unsigned long long loads = loader_history_now().loads;
-    const char *sign = NULL;
-    if (loads != atomic_load(&loads_seen) && dl_iterate_phdr(inspect, &sign))
+    const char *sign = loads != atomic_load(&loads_seen) ? sign_in_loaded_objects() : NULL;
+    if (sign)
         signs_report(sign);
     atomic_store(&loads_seen, loads);
     return atomic_load(&first_sign);
