@@ -146,9 +146,9 @@ configure() {
 compile() {
     say "Building in $1"
     if [[ -t 1 ]]; then
-        ninja -C "$@"
+        ninja -k 0 -C "$@"
     else
-        quietly ninja -C "$@"
+        quietly ninja -k 0 -C "$@"
     fi
 }
 
