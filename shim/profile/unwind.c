@@ -139,7 +139,7 @@ typedef struct {
 } check_list;
 
 static bool add_check(check_list *list, uintptr_t slot, uintptr_t value, bool is_relative) {
-    if (slot < list->base || slot - list->base >= FARTHEST_SLOT || word_at(slot) != value)
+    if (!slot || slot < list->base || slot - list->base >= FARTHEST_SLOT || word_at(slot) != value)
         return false;
     list->checks[list->count++] = (stack_check){.value = is_relative ? value - list->base : value,
                                                 .offset = (uint32_t)(slot - list->base),
