@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "pool/budget.h"
-#include "shim/cache/evict.h"
+#include "shim/cache/flush.h"
 #include "shim/cache/ordered.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
@@ -36,7 +36,7 @@ static void keep_house(void) {
         if (atomic_load(&stopped))
             break;
         ordered_poll();
-        uint64_t next_expiry = evict_expired(clock_precise());
+        uint64_t next_expiry = flush_expired(clock_precise());
         trace_flush();
         if (clock_precise() >= next_report) {
             reporting_write(PUBLISH_PERIODIC);

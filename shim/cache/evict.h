@@ -11,7 +11,7 @@
 
 /* These run under the state lock. */
 
-extern uint64_t doomed_blocks, postponed_bytes;
+extern uint64_t doomed_blocks, postponed_bytes, released_blocks;
 
 /* For an idle block, or one that the pool has just evicted. */
 void evict_block(pool_block *block);
@@ -21,27 +21,16 @@ void evict_to_budget(book *owner, uint64_t size, uint64_t request);
 
 void evict_abandon(context *ended);
 
+/* Waits until no other thread is in the middle of a release that waits for the device. */
+void evict_await_releases(void);
+
 /* These take the lock themselves. */
 
 /* Releases what can be released now. `waited` is a context that the caller, inside a free, has
  * just waited for, or NULL. */
 void evict_release(const context *waited);
 
-enum { ALL_DEVICES = -2 };
-
-/* Releases idle memory until each book of this kind keeps at most `keep` bytes, and trims the
- * pools. May wait. True if anything was given back. */
-bool evict_flush(memory_kind kind, int device, uint64_t keep);
-
-/* After the driver's `attempt`th refusal: flushes, and says whether to try again. */
-bool evict_for_retry(memory_kind kind, int device, unsigned attempt);
-
-#define RETRY_WHEN_FULL(status, kind, device, call)                               \
-    for (unsigned attempt = 0; ((status) = (call)) == CUDA_ERROR_OUT_OF_MEMORY && \
-                               evict_for_retry(kind, device, attempt);)           \
-    attempt++
-
-/* Releases what has been idle too long. Returns when the next block will have been. */
-uint64_t evict_expired(uint64_t now);
+/* Releases every evicted block of this kind, waiting for the device if it must. */
+void evict_release_all(context *pinned, memory_kind kind);
 
 #endif

@@ -4,6 +4,7 @@
 #include "shim/cache/block.h"
 #include "shim/cache/capture.h"
 #include "shim/cache/evict.h"
+#include "shim/cache/flush.h"
 #include "shim/cache/mempool.h"
 #include "shim/cache/reserve.h"
 #include "shim/cache/shadow.h"
@@ -72,7 +73,7 @@ static CUresult obtain(const memory_request *asked, order *placed) {
     if (placed->cacheable)
         placed->size = budget_footprint(&owner->account.policy, asked->size);
     for (unsigned attempt = 0; status == CUDA_ERROR_OUT_OF_MEMORY &&
-                               evict_for_retry(asked->kind, owner->totals.device, attempt);
+                               flush_for_retry(asked->kind, owner->totals.device, attempt);
          attempt++)
         status = obtain_native(asked, placed);
     if (status != CUDA_ERROR_OUT_OF_MEMORY || !placed->cacheable)

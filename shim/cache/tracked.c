@@ -1,7 +1,7 @@
 #include "shim/cache/tracked.h"
 
 #include "shim/cache/block.h"
-#include "shim/cache/evict.h"
+#include "shim/cache/flush.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/profile/cupti.h"

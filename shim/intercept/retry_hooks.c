@@ -1,11 +1,11 @@
 /* Calls that need device memory of their own, and so must be able to have the cache's. */
-#include "shim/cache/evict.h"
+#include "shim/cache/flush.h"
 #include "shim/cache/teardown.h"
 #include "shim/intercept/hook.h"
 
 static bool make_room(unsigned attempt) {
-    bool on_device = evict_for_retry(KIND_DEVICE, ALL_DEVICES, attempt);
-    return on_device || (attempt == 1 && evict_for_retry(KIND_PINNED, ALL_DEVICES, attempt));
+    bool on_device = flush_for_retry(KIND_DEVICE, ALL_DEVICES, attempt);
+    return on_device || (attempt == 1 && flush_for_retry(KIND_PINNED, ALL_DEVICES, attempt));
 }
 
 #define RETRY(name, arguments)                                                                \

@@ -4,6 +4,7 @@
 
 #include "shim/cache/block.h"
 #include "shim/cache/evict.h"
+#include "shim/cache/flush.h"
 #include "shim/cache/mempool.h"
 #include "shim/cache/ordered.h"
 #include "shim/cache/pointer.h"
