@@ -82,9 +82,14 @@ SCENARIO(context_destruction, .whole_card = true) {
     warm(POOLSHIM_DEVICE, MIB);
 }
 
-SCENARIO(reset_behind_the_shim, .simulated = true, .own_process = true) {
+/* The idle blocks expire while the old context's streams and events are gone, and the shim has had
+ * no call from which to learn it. */
+SCENARIO(reset_behind_the_shim, .simulated = true,
+         .environment = "POOLSHIM_IDLE_TIME=50ms POOLSHIM_PINNED_IDLE_TIME=50ms") {
     leave_blocks();
     OK(raw.DevicePrimaryCtxReset(0));
+    OK(raw.DevicePrimaryCtxRetain(&primary, 0));
+    sleep_ms(150);
     start_cuda();
     leave_blocks();
 }
