@@ -135,8 +135,12 @@ bool has_finished(busy_stream busy) {
     return *busy.finished;
 }
 
-void let_go(busy_stream busy) {
+void open_gate(busy_stream busy) {
     __atomic_store_n(busy.gate, 1, __ATOMIC_RELAXED);
+}
+
+void let_go(busy_stream busy) {
+    open_gate(busy);
     OK(cu.StreamSynchronize(busy.stream));
     CHECK(has_finished(busy));
     OK(cu.StreamDestroy(busy.stream));

@@ -21,7 +21,7 @@
     X(MemcpyDtoH) X(MemcpyHtoDAsync) X(ModuleLoadData) X(ModuleUnload) X(ModuleGetFunction) \
     X(ModuleGetGlobal) X(LaunchKernel) X(IpcGetMemHandle) X(IpcOpenMemHandle) \
     X(IpcCloseMemHandle) X(CtxSynchronize) X(MemAddressReserve) X(MemMap) \
-    X(MemUnmap)
+    X(MemUnmap) X(EventCreate) X(EventDestroy)
 /* clang-format on */
 
 typedef CUresult lookup_function(const char *, void **, int, cuuint64_t,

@@ -148,7 +148,8 @@ enum { BRIEFLY = 80, UNTIL_LET_GO = 3000 }; /* milliseconds */
 
 busy_stream keep_busy(unsigned milliseconds);
 bool has_finished(busy_stream busy);
-void let_go(busy_stream busy); /* and wait for it, and destroy it */
+void open_gate(busy_stream busy);
+void let_go(busy_stream busy); /* opens the gate, waits for the stream and destroys it */
 
 /* As the driver sees it, whatever the shim would say. */
 size_t truly_free(void);

@@ -132,6 +132,37 @@ static const struct {
     ENTRY(cuThreadExchangeStreamCaptureMode, , 10010),
 };
 
+/* clang-format off */
+#define PROFILED_CALLS(X) \
+    X(cuGetProcAddress_v2, (const char *a, void **b, int c, cuuint64_t d, \
+                            CUdriverProcAddressQueryResult *e), (a, b, c, d, e)) \
+    X(cuMemAlloc_v2, (CUdeviceptr *a, size_t b), (a, b)) \
+    X(cuMemFree_v2, (CUdeviceptr a), (a)) \
+    X(cuMemHostAlloc, (void **a, size_t b, unsigned c), (a, b, c)) \
+    X(cuMemFreeHost, (void *a), (a)) \
+    X(cuMemAllocAsync, (CUdeviceptr *a, size_t b, CUstream c), (a, b, c)) \
+    X(cuMemAllocAsync_ptsz, (CUdeviceptr *a, size_t b, CUstream c), (a, b, c)) \
+    X(cuMemFreeAsync, (CUdeviceptr a, CUstream b), (a, b)) \
+    X(cuMemFreeAsync_ptsz, (CUdeviceptr a, CUstream b), (a, b)) \
+    X(cuDevicePrimaryCtxReset, (CUdevice a), (a))
+/* clang-format on */
+
+#define DEFINE_DETOUR(name, parameters, arguments) \
+    static CUresult detour_##name parameters {     \
+        return name arguments;                     \
+    }
+PROFILED_CALLS(DEFINE_DETOUR)
+
+static entry_point detour_if_profiled(entry_point exported) {
+#define DETOUR_ROW(name, parameters, arguments) {(entry_point)name, (entry_point)detour_##name},
+    static const entry_point detours[][2] = {PROFILED_CALLS(DETOUR_ROW)};
+    const char *profiled = getenv("SIM_PROFILED");
+    for (size_t i = 0; profiled && *profiled == '1' && i < sizeof detours / sizeof *detours; i++)
+        if (detours[i][0] == exported)
+            return detours[i][1];
+    return exported;
+}
+
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *result) {
     VALID(name && function && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
@@ -146,6 +177,7 @@ CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuu
         if (entries[i].since <= version)
             found = per_thread && entries[i].per_thread ? entries[i].per_thread : entries[i].legacy;
     }
+    found = detour_if_profiled(found);
     memcpy(function, &found, sizeof found);
     if (result)
         *result = found ? CU_GET_PROC_ADDRESS_SUCCESS : outcome;

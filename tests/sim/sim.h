@@ -12,6 +12,8 @@
  *   SIM_PINNED_MIB=N         the most that can be pinned; 16384 by default
  *   SIM_POOLS=0              the devices have no memory pools
  *   SIM_FAIL=NAME:N:STATUS   sim_fail(NAME, N, STATUS); NAME may be *
+ *   SIM_PROFILED=1           cuGetProcAddress gives the memory calls entry points other than the
+ *                            exported ones, as under Nsight Compute (read at each look-up)
  *   SIM_COUNTERS=PATH        at exit, write one "name value" line per counter and function called
  *
  * The kernels are those of kernels.h, known by their entry names, plus any from sim_define_kernel.

@@ -18,6 +18,7 @@ plugin_variants = {
   'linked': linked_to_driver,
   'namesake': {'sources': ['namesake.c', 'asker.c']},
   'not_libunwind': {'sources': 'empty.c', 'link_args': '-Wl,-soname,libunwind.so.8'},
+  'threaded_constructor': linked_to_driver,
   'twin_a': {'sources': 'twin.c', 'c_args': '-DNAME=twin_a'},
   'twin_b': {'sources': 'twin.c', 'c_args': '-DNAME=twin_b'},
 }

@@ -145,6 +145,19 @@ SCENARIO(block_freed_behind_the_shim, .own_process = true) {
     check_cache_is_whole(4 * MIB);
 }
 
+/* The shim sees only the free, and must not take the small block for the large one. */
+SCENARIO(address_reused_behind_the_shim, .own_process = true, .only = "bare auto native") {
+    CUdeviceptr large = device_block(100 * MIB), small;
+    OK(raw.MemFree(large));
+    OK(raw.MemAlloc(&small, 2 * MIB));
+    CHECK(small == large || !is_simulated());
+    OK(cu.MemFree(small));
+    size_t size;
+    large = device_block(100 * MIB);
+    OK(raw.MemGetAddressRange(NULL, &size, large));
+    COMPARE(size, >=, 100 * MIB);
+}
+
 static void describe_faulted_context(bool free_finds_it) {
     CUdeviceptr live = device_block(MIB), other = device_block(MIB), block;
     void *staging = pinned_block(MIB);

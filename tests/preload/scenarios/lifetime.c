@@ -94,6 +94,14 @@ SCENARIO(reset_behind_the_shim, .simulated = true,
     leave_blocks();
 }
 
+SCENARIO(last_release_behind_the_shim, .simulated = true,
+         .environment = "POOLSHIM_IDLE_TIME=50ms POOLSHIM_PINNED_IDLE_TIME=50ms") {
+    leave_blocks();
+    OK(raw.DevicePrimaryCtxRelease(0));
+    sleep_ms(150);
+    EQUAL(counter("stale_handles"), 0);
+}
+
 typedef struct {
     poolshim_memory memory;
     CUdeviceptr block;

@@ -78,6 +78,22 @@ SCENARIO(pinned_memory_follows_the_peak, .own_process = true, .skip = "native me
                 is_simulated() ? MAX_REQUESTS : 80);
 }
 
+/* Each kernel ends only after the next has begun, so the context is never seen quiet. */
+SCENARIO(pinned_memory_is_bounded_while_the_device_is_never_idle, .simulated = true,
+         .only = "ordered", .environment = "POOLSHIM_PINNED_IDLE_TIME=10ms") {
+    uint64_t before = counter("pinned_bytes");
+    busy_stream busy = keep_busy(BRIEFLY * 4);
+    for (int i = 0; i < 12; i++) {
+        warm(POOLSHIM_PINNED, 64 * MIB);
+        busy_stream next = keep_busy(BRIEFLY * 4);
+        let_go(busy);
+        busy = next;
+        sleep_ms(40);
+        COMPARE(counter("pinned_bytes") - before, <=, 80 * MIB + 256 * MIB);
+    }
+    let_go(busy);
+}
+
 SCENARIO(idle_memory_is_under_a_fifth_of_the_card, .whole_card = true, .skip = "mempool") {
     CUdeviceptr blocks[32];
     size_t before = truly_free();

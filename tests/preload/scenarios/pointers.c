@@ -172,3 +172,14 @@ SCENARIO(peer_access_is_withdrawn, .simulated = true, .environment = "SIM_DEVICE
     OK(launch_fill(NULL, block, MIB, 1));
     EQUAL(cu.CtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
+
+SCENARIO(peer_access_first_enabled_behind_the_shim, .simulated = true,
+         .environment = "SIM_DEVICES=2") {
+    CUdeviceptr block = device_block(MIB);
+    CUcontext peer;
+    OK(cu.DevicePrimaryCtxRetain(&peer, 1));
+    OK(cu.CtxSetCurrent(peer));
+    OK(raw.CtxEnablePeerAccess(primary, 0));
+    EQUAL(cu.CtxEnablePeerAccess(primary, 0), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    fill_from(peer, block, 1);
+}

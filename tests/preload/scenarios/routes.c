@@ -127,6 +127,23 @@ SCENARIO(report_has_the_right_counts, .own_process = true, .skip = "ordered") {
                is_variant("native") ? "native" : "mempool");
 }
 
+/* As under Nsight Compute. */
+SCENARIO(lookups_give_other_entry_points, .simulated = true, .environment = "SIM_PROFILED=1") {
+    CHECK(raw.MemAlloc != unhooked_dlsym(driver_library, "cuMemAlloc_v2"));
+    check_pair_is_counted_once(cu.MemAlloc, cu.MemFree);
+    check_pair_is_counted_once(cu.MemAlloc, symbol(driver_library, "cuMemFree_v2"));
+    check_pair_is_counted_once(symbol(driver_library, "cuMemAlloc_v2"), cu.MemFree);
+    CUdeviceptr block;
+    OK(per_thread.MemAllocAsync(&block, MIB, NULL));
+    OK(per_thread.MemFreeAsync(block, NULL));
+    warm(POOLSHIM_PINNED, MIB);
+    OK(cu.DevicePrimaryCtxReset(0));
+    EQUAL(stats(POOLSHIM_DEVICE).idle_bytes + stats(POOLSHIM_PINNED).idle_bytes, 0);
+    EXPECT("account kind=device : calls=3 hits=2");
+    EXPECT("account kind=pinned : calls=1 frees=1");
+    EXPECT("sites kind=async : calls=1 frees=1");
+}
+
 /* The usual way: the handle is released at once, and the mapping keeps the memory. */
 SCENARIO(virtual_memory_is_counted_until_unmapped, .own_process = true, .only = "bare auto") {
     const size_t size = 4 * MIB;

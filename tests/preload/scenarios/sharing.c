@@ -111,3 +111,34 @@ SCENARIO(importer_outlives_a_reset_of_the_exporter, .simulated = true, .own_proc
     check_shared(other, device_block(MIB), MIB);
     dismiss(other);
 }
+
+/* The child is the importer here, since it has to do more than visit. */
+SCENARIO(handle_is_open_on_two_devices_and_one_is_reset, .simulated = true, .starts_itself = true,
+         .environment = "SIM_DEVICES=2") {
+    CUipcMemHandle handle;
+    CUdeviceptr first, second;
+    CUcontext other;
+    int ends[2];
+    OK(pipe(ends));
+    pid_t child = fork();
+    start_cuda();
+    if (child) {
+        CUdeviceptr block = device_block(MIB);
+        handle = export_block(block, MIB, 1);
+        EQUAL(write(ends[1], &handle, sizeof handle), sizeof handle);
+        EQUAL(exit_status_of(child), 0);
+        EQUAL(mismatches(NULL, block, MIB, 2), 0);
+        return;
+    }
+    close(ends[1]);
+    EQUAL(read(ends[0], &handle, sizeof handle), sizeof handle);
+    OK(cu.IpcOpenMemHandle(&first, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    OK(cu.DevicePrimaryCtxRetain(&other, 1));
+    OK(cu.CtxSetCurrent(other));
+    load_kernels();
+    OK(cu.IpcOpenMemHandle(&second, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    OK(cu.DevicePrimaryCtxReset(0));
+    OK(launch_fill(NULL, second, MIB, 2));
+    OK(cu.CtxSynchronize());
+    _exit(0);
+}

@@ -164,6 +164,41 @@ SCENARIO(ordered_free_does_not_block, .only = "ordered") {
     OK(cu.MemFreeHost(other));
 }
 
+/* A fence in the owner's context does not hold back a copy in another's. */
+static void check_other_context_writes_recycled_block(CUcontext other) {
+    void *source;
+    OK(cu.CtxSetCurrent(other));
+    CUstream stream = new_stream();
+    OK(cu.CtxSetCurrent(primary));
+    OK(cu.MemHostAlloc(&source, MIB, CU_MEMHOSTALLOC_PORTABLE));
+    memset(source, 0x11, MIB);
+    CUdeviceptr block = device_block(MIB);
+    busy_stream busy = keep_busy(BRIEFLY);
+    OK(launch_fill(busy.stream, block, MIB, 0xdead));
+    OK(cu.MemFree(block));
+    block = device_block(MIB);
+    OK(cu.CtxSetCurrent(other));
+    OK(cu.MemcpyHtoDAsync(block, source, MIB, stream));
+    OK(cu.StreamSynchronize(stream));
+    OK(cu.CtxSetCurrent(primary));
+    let_go(busy);
+    EQUAL(mismatches(NULL, block, MIB, 0x11111111), 0);
+}
+
+SCENARIO(recycled_block_is_written_from_another_context, .own_process = true,
+         .only = "bare auto ordered") {
+    CUcontext other;
+    OK(cu.CtxCreate(&other, 0, 0));
+    check_other_context_writes_recycled_block(other);
+}
+
+SCENARIO(recycled_block_is_written_from_another_device, .simulated = true,
+         .environment = "SIM_DEVICES=2") {
+    CUcontext other;
+    OK(cu.DevicePrimaryCtxRetain(&other, 1));
+    check_other_context_writes_recycled_block(other);
+}
+
 /* Memory that leaves the cache, by any door, must outlast the work that was using it. */
 SCENARIO(freed_block_is_flushed_with_work_pending) {
     for (poolshim_memory memory = 0; memory < 2; memory++) {
