@@ -1,9 +1,10 @@
 /* A program linked to the driver that includes poolshim.h. It is valid C and C++. */
 #include <cuda.h>
-#include <poolshim.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "shim/poolshim.h"
 
 static void *allocate_in_a_loop(void *context) {
     CUdeviceptr block;

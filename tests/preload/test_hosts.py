@@ -106,7 +106,7 @@ class Hosts(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         program = Path(folder.name) / "host"
-        includes = ["-I", ROOT / "shim", "-isystem", CUDA_INCLUDE]
+        includes = ["-I", ROOT, "-isystem", CUDA_INCLUDE]
         source = [HERE / "host.c", "-x", "none", SIM / "libcuda.so.1", "-ldl", "-pthread"]
         built = run([compiler, "-g", *flags, *includes, *source, "-o", program])
         if built.returncode and "libclang_rt" in built.stderr:
