@@ -53,7 +53,7 @@ static __attribute__((noinline)) CUresult fill_as_configured(const memory_reques
 static CUresult serve(memory_request *asked, CUdeviceptr *address) {
     if (!request_open(asked))
         return miss_uncounted(asked, address);
-    bool precise = ledger_times_precisely(asked->site);
+    bool precise = ledger_times_precisely(asked->shelf->book, asked->site);
     pool_block *block = NULL;
     if (!open_captures && request_is_allowed(asked))
         block = pool_take(&asked->shelf->cache, asked->size, clock_read(precise));

@@ -7,7 +7,7 @@
 #include "shim/profile/trace_writer.h"
 #include "shim/runtime.h"
 
-enum { PRECISELY_TIMED_CALLS = 256 };
+enum { PRECISE_CALLS_OF_A_SITE = 4, PRECISE_CALLS_OF_A_BOOK = 2048 };
 
 _Static_assert(MOST_SITES <= UINT16_MAX + 1, "a block keeps its site in 16 bits");
 
@@ -49,8 +49,9 @@ static __attribute__((noinline)) void trace_block(const pool_block *block, trace
     trace_append(event);
 }
 
-bool ledger_times_precisely(const site *origin) {
-    return origin->counters.calls < PRECISELY_TIMED_CALLS || trace_is_wanted();
+bool ledger_times_precisely(const book *owner, const site *origin) {
+    return owner->totals.calls < PRECISE_CALLS_OF_A_BOOK ||
+           origin->counters.calls < PRECISE_CALLS_OF_A_SITE || trace_is_wanted();
 }
 
 static void count_in_site(site *origin, uint64_t size, bool hit) {

@@ -7,8 +7,8 @@
 #include "shim/cache/context.h"
 #include "shim/profile/sites.h"
 
-/* Whether this site's next block is timed by the precise clock: its first few hundred are. */
-bool ledger_times_precisely(const site *origin);
+/* Whether the next block is timed by the precise clock: the early ones are. */
+bool ledger_times_precisely(const book *owner, const site *origin);
 
 /* The block has just become live. */
 void ledger_allocated(pool_block *block, site *origin, trace_outcome outcome, CUstream stream);

@@ -46,12 +46,35 @@ static const char *const names[] = {
 static unwinder library;
 static _Atomic enum { UNOPENED, OPEN, MISSING } library_state;
 
+/* unw_backtrace frees its cache so late in a thread's end that ThreadSanitizer has already let go
+ * of the thread, and crashes. Stepping is slower and keeps nothing. */
+extern void thread_sanitizer(void) __asm__("__tsan_init") __attribute__((weak));
+
+static int backtrace_by_steps(void **trace, int room) {
+    unw_context_t registers;
+    unw_cursor_t cursor;
+    int count = 0;
+#if defined(__x86_64__)
+    library.getcontext(&registers);
+#else
+    unw_getcontext(&registers);
+#endif
+    if (library.init_local(&cursor, &registers))
+        return 0;
+    while (count < room && library.step(&cursor) > 0 &&
+           !library.get_reg(&cursor, UNW_REG_IP, (unw_word_t *)&trace[count]))
+        count++;
+    return count;
+}
+
 static bool open_library(void) {
     if (atomic_load(&library_state) != UNOPENED)
         return atomic_load(&library_state) == OPEN;
     unwinder found;
     bool usable = loader_resolve(dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL), names,
                                  sizeof names / sizeof *names, &found);
+    if (thread_sanitizer)
+        found.backtrace = backtrace_by_steps;
     lock_state();
     bool is_first = atomic_load(&library_state) == UNOPENED;
     if (is_first && usable)

@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import os
 import sys
 
 
@@ -20,6 +21,7 @@ def cupy_loop():
 
 
 def numba_arrays():
+    os.environ["NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT"] = "0"  # or it frees in batches
     import numpy
     from numba import cuda
 
@@ -30,7 +32,6 @@ def numba_arrays():
         print(digest(device.copy_to_host()))
         del staging, device
         gc.collect()  # Numba's arrays are held by reference cycles
-        cuda.current_context().deallocations.clear()
 
 
 def jax_sum():
