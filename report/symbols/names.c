@@ -152,7 +152,9 @@ void name_shorten(const char *demangled, char name[NAME_SIZE_MAX]) {
 /* The leading scopes alone, which are enough to tell whose function it is. The demangler refuses
  * very long symbols, and may be missing. */
 static void copy_scopes(builder *name, const char *symbol) {
-    const char *text = symbol + 2 + strspn(symbol + 2, "ZNKVROL");
+    const char *text = symbol + 2;
+    while (*text && strchr("ZNKVROL", *text))
+        text++;
     bool is_nested = memchr(symbol, 'N', (size_t)(text - symbol));
     if (starts_with(text, "St")) {
         append(name, "std", 3);

@@ -35,9 +35,11 @@ foreach way : meson_program.found() ? ['unoptimised', 'aarch64'] : []
        suite: 'rebuilt', timeout: 600)
 endforeach
 
+# Meson puts a test's dependencies on its library path, and the simulated driver is one of them.
+built = custom_target(output: 'built.stamp', depends: scenario_needs, command: ['touch', '@OUTPUT@'])
 foreach name, chosen : {'scenarios': [], 'soak': ['soak']}
   test(name + ' on the card', python, args: [run_scenarios, '--driver', 'real', chosen],
-       depends: scenario_needs, suite: 'gpu', is_parallel: false, timeout: 600)
+       depends: built, suite: 'gpu', is_parallel: false, timeout: 600)
 endforeach
 
 alias_target('preload-programs', scenario_needs)

@@ -36,9 +36,11 @@ foreach name : ['config', 'doctor', 'effects', 'replay', 'trace_forms', 'tune']
     depends: settings_programs, suite: 'settings', timeout: 180)
 endforeach
 
+# The stamp keeps the simulated driver off the test's library path.
+built = custom_target(output: 'built.stamp', depends: settings_programs, command: ['touch', '@OUTPUT@'])
 test('replay on a GPU', python,
   args: ['-B', files('test_replay.py'), meson.project_build_root(), '--gpu'],
-  depends: settings_programs, suite: 'gpu', is_parallel: false, timeout: 300)
+  depends: built, suite: 'gpu', is_parallel: false, timeout: 300)
 
 benchmark('tune', python, args: ['-B', files('bench_tune.py'), meson.project_build_root()],
   depends: poolshim_command, timeout: 600)
