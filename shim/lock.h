@@ -1,7 +1,8 @@
 /* The state lock guards the caches, the contexts and every counter. It is held for tens of
  * nanoseconds, and never across a driver call, a loader call or I/O.
  *
- * Lock order: the teardown, report, trace or import mutex; a context's backing mutex; this. */
+ * Lock order: a primary context's mutex; the teardown, report, trace or import mutex; a context's
+ * backing mutex; this. */
 #ifndef POOLSHIM_LOCK_H
 #define POOLSHIM_LOCK_H
 

@@ -28,6 +28,7 @@ shim_sources = files(
   'intercept/lookup.c',
   'intercept/memory_hooks.c',
   'intercept/pointer_hooks.c',
+  'intercept/primary_hooks.c',
   'intercept/retry_hooks.c',
   'intercept/virtual_hooks.c',
   'lock.c',

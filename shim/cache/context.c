@@ -61,10 +61,9 @@ static void enlist(context *fresh) {
     unlock_state();
     if (!is_first)
         free(fresh);
-    ordered_settle();
 }
 
-bool context_register(CUcontext handle, context_role role) {
+static bool add_record(CUcontext handle, context_role role) {
     unsigned long long id;
     if ((!handle && driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS) || !handle ||
         driver.cuCtxGetId(handle, &id) != CUDA_SUCCESS)
@@ -86,6 +85,14 @@ bool context_register(CUcontext handle, context_role role) {
     else
         free(fresh);
     return known;
+}
+
+/* Every thread that comes by the context must settle, not only the one that records it. */
+bool context_register(CUcontext handle, context_role role) {
+    bool is_known = add_record(handle, role);
+    if (!ordered_is_in_force())
+        ordered_settle();
+    return is_known;
 }
 
 context *context_pin(unsigned long long id) {

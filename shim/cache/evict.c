@@ -2,6 +2,7 @@
 
 #include "shim/cache/block.h"
 #include "shim/cache/mempool.h"
+#include "shim/cache/ordered.h"
 #include "shim/cache/reserve.h"
 #include "shim/cache/wait.h"
 #include "shim/lock.h"
@@ -93,29 +94,39 @@ static void count_release(int change) {
     unlock_state();
 }
 
+/* The driver's plain free does not wait for pool memory, which may so far only be fenced. */
+static CUresult free_plainly(const pool_block *block) {
+    if (kind_of(block) == KIND_PINNED)
+        return driver.cuMemFreeHost(host_pointer(block->address));
+    if (block->origin == ORIGIN_MEMPOOL)
+        ordered_settle();
+    return driver.cuMemFree_v2(block->address);
+}
+
 /* Should a driver refuse a block from cuMemAlloc, waiting is better than leaking it. */
 static CUresult free_without_waiting(const pool_block *block, CUstream stream) {
     CUresult status = driver.cuMemFreeAsync(block->address, stream);
     bool is_refused = status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_NOT_SUPPORTED;
-    return is_refused ? driver.cuMemFree_v2(block->address) : status;
+    return is_refused ? free_plainly(block) : status;
 }
 
 /* Memory freed in stream order returns when the driver sees that the stream got there. If the
  * stream is held up, the next wait or the housekeeper completes the job. */
-static void release_doomed(context *pinned) {
+static bool release_doomed(context *pinned) {
     if (!has_blocks(&pinned->doomed))
-        return;
+        return true;
     VISIT(visit, pinned);
     CUstream stream = visit.status == CUDA_SUCCESS ? context_stream(pinned) : NULL;
     if (!stream)
-        return;
+        return false;
     bool is_behind = context_stream_is_behind(pinned);
-    for (pool_block *block; (block = begin_release(&pinned->doomed));)
-        if (!end_release(block, free_without_waiting(block, stream)))
-            break;
+    bool released = true;
+    for (pool_block *block; released && (block = begin_release(&pinned->doomed));)
+        released = end_release(block, free_without_waiting(block, stream));
     if (!is_behind)
         driver.cuStreamSynchronize(stream);
     mempool_note_release(pinned);
+    return released;
 }
 
 static bool release_one_waiting(context *pinned, pool_block **list) {
@@ -124,10 +135,7 @@ static bool release_one_waiting(context *pinned, pool_block **list) {
         return false;
     count_release(1);
     pool_block *block = begin_release(list);
-    bool released =
-        block && end_release(block, kind_of(block) == KIND_PINNED
-                                        ? driver.cuMemFreeHost(host_pointer(block->address))
-                                        : driver.cuMemFree_v2(block->address));
+    bool released = block && end_release(block, free_plainly(block));
     count_release(-1);
     return released;
 }
@@ -159,11 +167,10 @@ static void release_all_waiting(context *pinned, pool_block **list) {
 }
 
 void evict_release_all(context *pinned, memory_kind kind) {
-    if (kind == KIND_DEVICE)
-        release_doomed(pinned);
-    /* Doomed blocks are left only if the card is too full even for a stream. */
-    release_all_waiting(pinned, kind == KIND_DEVICE && pinned->has_pools ? &pinned->doomed
-                                                                         : &pinned->postponed);
+    if (kind == KIND_PINNED || !pinned->has_pools)
+        release_all_waiting(pinned, &pinned->postponed);
+    else if (!release_doomed(pinned)) /* the card may be too full even for a stream */
+        release_all_waiting(pinned, &pinned->doomed);
 }
 
 void evict_await_releases(void) {

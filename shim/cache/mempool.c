@@ -89,6 +89,11 @@ static CUresult finish(CUstream stream) {
     return ordered_is_in_force() ? CUDA_SUCCESS : driver.cuStreamSynchronize(stream);
 }
 
+/* The program's own cuCtxWaitEvent holds up every stream, a new one too. */
+static bool would_wait(const context *visited) {
+    return !ordered_is_in_force() && context_stream_is_behind(visited);
+}
+
 static void put_back(const context *visited, CUdeviceptr address, CUstream stream, uint64_t keep) {
     if (driver.cuMemFreeAsync(address, stream) != CUDA_SUCCESS)
         driver.cuMemFree_v2(address);
@@ -138,7 +143,8 @@ static bool create(context *visited, CUstream stream) {
                                  &never);
     apply_threshold(visited);
     open_to_peers(visited);
-    grow_to_initial_size(visited, stream);
+    if (!would_wait(visited))
+        grow_to_initial_size(visited, stream);
     return true;
 }
 
@@ -173,11 +179,10 @@ mempool_grant mempool_obtain(context *visited, uint64_t size, bool last_resort) 
     if (last_resort ? mempool_used(visited) + size > mempool_reserved(visited)
                     : !suits_pool(visited, size, cap))
         return refused;
-    if (!ordered_is_in_force() && context_stream_is_behind(visited))
-        return refused;
     bool is_first = !visited->pool;
     CUstream stream = context_stream(visited);
-    if (!stream || (is_first && (!create(visited, stream) || visited->pool_is_retired)))
+    if (!stream || would_wait(visited) ||
+        (is_first && (!create(visited, stream) || visited->pool_is_retired)))
         return refused;
     uint64_t before = mempool_reserved(visited);
     uint64_t start = clock_precise();

@@ -173,53 +173,11 @@ static CUresult end_context(CUresult (*end)(CUcontext), CUcontext handle, fate o
     return status;
 }
 
-/* Under the state lock. Only a guide: references can be taken and dropped unseen. */
-static unsigned primary_references[SETTING_MAX_DEVICES];
-
-static unsigned *references_to(CUdevice device) {
-    return &primary_references[(unsigned)device % SETTING_MAX_DEVICES];
-}
-
-void teardown_note_retain(CUdevice device, bool was_active) {
-    lock_state();
-    *references_to(device) += was_active && !*references_to(device) ? 2 : 1;
-    unlock_state();
-}
-
-static bool drop_reference_of_several(CUdevice device) {
-    lock_state();
-    bool others_remain = *references_to(device) > 1;
-    *references_to(device) -= *references_to(device) > 0;
-    unlock_state();
-    return others_remain;
-}
-
-static CUresult end_primary(CUresult (*end)(CUdevice), CUdevice device) {
+CUresult teardown_primary(CUresult (*end)(CUdevice), CUdevice device) {
     begin_closing((selection){.device = device});
-    CUresult status = end(device);
+    CUresult status = end ? end(device) : CUDA_SUCCESS;
     finish_closing(status == CUDA_ERROR_DEINITIALIZED ? SURVIVED : ASK_DRIVER);
     return status;
-}
-
-/* Libraries retain and release at will, and that must not hold up the threads that allocate. */
-static CUresult release_primary(CUresult (*release)(CUdevice), CUdevice device) {
-    if (!drop_reference_of_several(device))
-        return end_primary(release, device);
-    unsigned flags;
-    int is_active = 1;
-    CUresult status = release(device);
-    driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
-    if (!is_active) {
-        begin_closing((selection){.device = device});
-        finish_closing(ASK_DRIVER);
-    }
-    return status;
-}
-
-/* The first version of the call also drops a reference. */
-static CUresult reset_and_release(CUresult (*reset)(CUdevice), CUdevice device) {
-    drop_reference_of_several(device);
-    return end_primary(reset, device);
 }
 
 #define ENDS_CONTEXT(name, on_success)                       \
@@ -228,16 +186,6 @@ static CUresult reset_and_release(CUresult (*reset)(CUdevice), CUdevice device) 
         return end_context(driver.name, handle, on_success); \
     }
 
-#define ENDS_PRIMARY(name, how)          \
-    HOOK(name, (CUdevice device)) {      \
-        ENTER(name, (device));           \
-        return how(driver.name, device); \
-    }
-
 ENDS_CONTEXT(cuCtxDestroy, ENDED)
 ENDS_CONTEXT(cuCtxDestroy_v2, ENDED)
 ENDS_CONTEXT(cuCtxDetach, ASK_DRIVER)
-ENDS_PRIMARY(cuDevicePrimaryCtxRelease, release_primary)
-ENDS_PRIMARY(cuDevicePrimaryCtxRelease_v2, release_primary)
-ENDS_PRIMARY(cuDevicePrimaryCtxReset, reset_and_release)
-ENDS_PRIMARY(cuDevicePrimaryCtxReset_v2, end_primary)

@@ -7,7 +7,8 @@
 /* Drops the records of earlier contexts with this handle, which ended unseen. */
 void teardown_predecessors(CUcontext handle, unsigned long long id);
 
-/* Counts a reference to a device's primary context. If it was active, somebody held one before. */
-void teardown_note_retain(CUdevice device, bool was_active);
+/* Makes a call that may end the device's primary context, with no other thread using that context.
+ * `end` is NULL if the call has been made already. */
+CUresult teardown_primary(CUresult (*end)(CUdevice), CUdevice device);
 
 #endif

@@ -1,11 +1,11 @@
 /* Calls that need device memory of their own, and so must be able to have the cache's. */
 #include "shim/cache/flush.h"
-#include "shim/cache/teardown.h"
 #include "shim/intercept/hook.h"
 
 static bool make_room(unsigned attempt) {
     bool on_device = flush_for_retry(KIND_DEVICE, ALL_DEVICES, attempt);
-    return on_device || (attempt == 1 && flush_for_retry(KIND_PINNED, ALL_DEVICES, attempt));
+    bool pinned = attempt == 1 && flush_for_retry(KIND_PINNED, ALL_DEVICES, attempt);
+    return on_device || pinned;
 }
 
 #define RETRY(name, arguments)                                                                \
@@ -43,16 +43,3 @@ CREATES_CONTEXT(cuCtxCreate_v4,
                 (created, options, flags, device), CONTEXT_CREATED)
 CREATES_CONTEXT(cuCtxFromGreenCtx, (CUcontext * created, void *green), (created, green),
                 CONTEXT_GREEN)
-
-HOOK(cuDevicePrimaryCtxRetain, (CUcontext * retained, CUdevice device)) {
-    ENTER(cuDevicePrimaryCtxRetain, (retained, device));
-    unsigned flags;
-    int was_active = 0;
-    driver.cuDevicePrimaryCtxGetState(device, &flags, &was_active);
-    RETRY(cuDevicePrimaryCtxRetain, (retained, device));
-    if (status == CUDA_SUCCESS && retained) {
-        teardown_note_retain(device, was_active);
-        context_register(*retained, CONTEXT_MAYBE_PRIMARY);
-    }
-    return status;
-}

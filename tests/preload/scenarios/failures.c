@@ -177,3 +177,14 @@ SCENARIO(hit_makes_no_allocation_or_system_call, .simulated = true, .preload = "
     EQUAL(allocations, 0);
     EQUAL(stats(POOLSHIM_DEVICE).hits, 1999);
 }
+
+/* The plain free that a flush falls back on does not wait for pool memory. */
+SCENARIO(flush_fails_over_while_a_freed_block_is_written, .simulated = true,
+         .only = "auto ordered") {
+    CUdeviceptr block = device_block(MIB);
+    OK(launch_fill(keep_busy(2 * BRIEFLY).stream, block, MIB, 1));
+    OK(cu.MemFree(block));
+    inject_failure("cuMemFreeAsync", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    EQUAL(cu.MemAlloc(&block, card_size() + GIB), CUDA_ERROR_OUT_OF_MEMORY);
+    OK(cu.CtxSynchronize());
+}

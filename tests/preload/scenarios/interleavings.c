@@ -104,23 +104,31 @@ SCENARIO(malloc_while_a_free_releases_pinned_blocks, .simulated = true, .own_pro
     OK(pthread_join(job.thread, NULL));
 }
 
-SCENARIO(malloc_after_the_program_fences_the_context) {
+static void check_miss_after_a_fence(size_t size) {
     CUresult (*record)(CUcontext, CUevent) = dlsym(driver_library, "cuCtxRecordEvent");
     CUresult (*wait)(CUcontext, CUevent) = dlsym(driver_library, "cuCtxWaitEvent");
     CUevent event;
     if (!record || !wait)
         skip("needs a driver for CUDA 12.5");
-    CUdeviceptr first = device_block(MIB);
     OK(cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING));
     busy_stream busy = keep_busy(UNTIL_LET_GO);
     OK(record(primary, event));
     OK(wait(primary, event));
-    CUdeviceptr second = device_block(MIB);
+    CUdeviceptr block = device_block(size);
     CHECK(!has_finished(busy));
     let_go(busy);
     OK(cu.EventDestroy(event));
-    OK(cu.MemFree(first));
-    OK(cu.MemFree(second));
+    OK(cu.MemFree(block));
+}
+
+/* Before the shim has a stream, while it has one, and after enough hits have retired it. */
+SCENARIO(malloc_after_the_program_fences_the_context, .own_process = true) {
+    check_miss_after_a_fence(4 * KIB);
+    warm(POOLSHIM_DEVICE, 64 * KIB);
+    check_miss_after_a_fence(MIB);
+    for (int i = 0; i < 1100; i++)
+        OK(cu.MemFree(device_block(4 * KIB)));
+    check_miss_after_a_fence(8 * MIB);
 }
 
 static void check_capture_outlasts_free(background_free job, CUcontext capturing_in,
