@@ -162,10 +162,6 @@ void context_leave(context_visit *visit) {
     pthread_mutex_unlock(&visit->context->backing_mutex);
 }
 
-bool context_stream_is_behind(const context *visited) {
-    return visited->stream && driver.cuStreamQuery(visited->stream) == CUDA_ERROR_NOT_READY;
-}
-
 CUstream context_stream(context *visited) {
     if (!visited->stream &&
         driver.cuStreamCreate(&visited->stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)

@@ -114,9 +114,6 @@ void context_restore(bool pushed);
 /* Within a visit: a non-blocking stream that never holds the program's work, or NULL. */
 CUstream context_stream(context *visited);
 
-/* Within a visit: whether a wait on the whole context, such as a fence, holds that stream up. */
-bool context_stream_is_behind(const context *visited);
-
 /* Beside a pool, the stream makes every wait for the context slower, so an unused one is destroyed.
  */
 enum { FREES_BEFORE_STREAM_RETIRES = 1024 };

@@ -6,6 +6,7 @@
 #include "shim/cache/mempool.h"
 #include "shim/cache/ordered.h"
 #include "shim/cache/reserve.h"
+#include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/profile/ledger.h"

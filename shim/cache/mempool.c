@@ -7,6 +7,7 @@
 #include "shim/cache/block.h"
 #include "shim/cache/evict.h"
 #include "shim/cache/ordered.h"
+#include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/profile/cupti.h"
@@ -90,7 +91,7 @@ static CUresult finish(CUstream stream) {
 }
 
 /* The program's own cuCtxWaitEvent holds up every stream, a new one too. */
-static bool would_wait(const context *visited) {
+static bool would_wait(context *visited) {
     return !ordered_is_in_force() && context_stream_is_behind(visited);
 }
 
@@ -180,9 +181,8 @@ mempool_grant mempool_obtain(context *visited, uint64_t size, bool last_resort) 
                     : !suits_pool(visited, size, cap))
         return refused;
     bool is_first = !visited->pool;
-    CUstream stream = context_stream(visited);
-    if (!stream || would_wait(visited) ||
-        (is_first && (!create(visited, stream) || visited->pool_is_retired)))
+    CUstream stream = would_wait(visited) ? NULL : context_stream(visited);
+    if (!stream || (is_first && (!create(visited, stream) || visited->pool_is_retired)))
         return refused;
     uint64_t before = mempool_reserved(visited);
     uint64_t start = clock_precise();

@@ -1,6 +1,7 @@
 #include "shim/cache/wait.h"
 
 #include "shim/cache/capture.h"
+#include "shim/intercept/hook.h"
 #include "shim/lock.h"
 #include "shim/profile/cupti.h"
 
@@ -44,18 +45,33 @@ CUresult wait_unseen_by_captures(const context *pinned) {
     return status;
 }
 
+static bool probe_shows_quiet(context *visited) {
+    if (!visited->probe &&
+        driver.cuEventCreate(&visited->probe, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        visited->probe = NULL;
+    if (!visited->probe || !capture_exclude())
+        return false;
+    CUresult status = driver.cuCtxRecordEvent(visited->handle, visited->probe);
+    capture_readmit();
+    return status == CUDA_SUCCESS && driver.cuEventQuery(visited->probe) == CUDA_SUCCESS;
+}
+
 bool context_is_quiet(context *pinned) {
     VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS)
-        return false;
-    if (!pinned->probe &&
-        driver.cuEventCreate(&pinned->probe, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-        pinned->probe = NULL;
-    if (!pinned->probe || !capture_exclude())
-        return false;
-    CUresult status = driver.cuCtxRecordEvent(pinned->handle, pinned->probe);
-    capture_readmit();
-    return status == CUDA_SUCCESS && driver.cuEventQuery(pinned->probe) == CUDA_SUCCESS;
+    return visit.status == CUDA_SUCCESS && probe_shows_quiet(pinned);
+}
+
+static atomic_bool program_fences_contexts;
+
+HOOK(cuCtxWaitEvent, (CUcontext waiting, CUevent event)) {
+    ENTER(cuCtxWaitEvent, (waiting, event));
+    atomic_store(&program_fences_contexts, true);
+    return driver.cuCtxWaitEvent(waiting, event);
+}
+
+bool context_stream_is_behind(context *visited) {
+    bool may_be_fenced = atomic_load(&program_fences_contexts) || atomic_load(&visited->fence);
+    return may_be_fenced && !probe_shows_quiet(visited);
 }
 
 typedef struct {

@@ -21,4 +21,8 @@ CUresult wait_during_capture(const context *pinned);
 /* Whether the context has no work pending. Never waits; false while a capture is open. */
 bool context_is_quiet(context *pinned);
 
+/* Within a visit: whether a wait on the whole context, the program's or an ordered free's, may be
+ * holding up the shim's stream. Asking the stream does not tell: an empty one is always ready. */
+bool context_stream_is_behind(context *visited);
+
 #endif

@@ -71,6 +71,7 @@
     X(cuDevicePrimaryCtxReset_v2, (CUdevice)) \
     X(cuCtxEnablePeerAccess, (CUcontext, unsigned)) \
     X(cuCtxDisablePeerAccess, (CUcontext)) \
+    X(cuCtxWaitEvent, (CUcontext, CUevent)) \
     X(cuStreamBeginCapture, (CUstream)) \
     X(cuStreamBeginCapture_ptsz, (CUstream)) \
     X(cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode)) \
@@ -148,12 +149,10 @@
     X(cuCtxSynchronize, (void)) \
     X(cuCtxSynchronize_v2, (CUcontext)) \
     X(cuCtxRecordEvent, (CUcontext, CUevent)) \
-    X(cuCtxWaitEvent, (CUcontext, CUevent)) \
     X(cuEventCreate, (CUevent *, unsigned)) \
     X(cuEventQuery, (CUevent)) \
     X(cuEventSynchronize, (CUevent)) \
     X(cuEventDestroy_v2, (CUevent)) \
-    X(cuStreamQuery, (CUstream)) \
     X(cuStreamGetCtx, (CUstream, CUcontext *)) \
     X(cuStreamSynchronize, (CUstream)) \
     X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *)) \

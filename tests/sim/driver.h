@@ -159,6 +159,8 @@ marker work_in_context(CUcontext context);
 marker work_in_stream(CUstream stream);
 void work_submit(marker place, operation wanted);
 bool work_is_pending(marker work);
+/* The same, but a cuCtxWaitEvent does not count. */
+bool work_was_submitted_to(marker work);
 /* Both return the context's status, and work_poll may return CUDA_ERROR_NOT_READY. */
 CUresult work_wait(marker work);
 CUresult work_poll(marker work);

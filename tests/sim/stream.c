@@ -88,7 +88,8 @@ CUresult cuStreamSynchronize(CUstream stream) {
 CUresult cuStreamQuery(CUstream stream) {
     ENTER();
     TRY(prepare_to_wait(&stream));
-    return work_poll(work_in_stream(stream));
+    marker work = work_in_stream(stream);
+    return work_was_submitted_to(work) ? work_poll(work) : context_status(work.context);
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {

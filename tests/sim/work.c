@@ -122,6 +122,13 @@ bool work_is_pending(marker work) {
     return false;
 }
 
+bool work_was_submitted_to(marker work) {
+    for (operation *each = work.context->last; each; each = each->previous)
+        if (each->place.stream != EVERY_STREAM && includes(work, each))
+            return true;
+    return false;
+}
+
 void work_submit(marker place, operation wanted) {
     CUcontext context = place.context;
     if (context->unsettled > QUEUE_DEPTH && context->first)

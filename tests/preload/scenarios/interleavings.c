@@ -105,6 +105,8 @@ SCENARIO(malloc_while_a_free_releases_pinned_blocks, .simulated = true, .own_pro
 }
 
 static void check_miss_after_a_fence(size_t size) {
+    CUresult (*query)(CUstream) = symbol(driver_library, "cuStreamQuery");
+    CUstream empty = new_stream();
     CUresult (*record)(CUcontext, CUevent) = dlsym(driver_library, "cuCtxRecordEvent");
     CUresult (*wait)(CUcontext, CUevent) = dlsym(driver_library, "cuCtxWaitEvent");
     CUevent event;
@@ -114,6 +116,7 @@ static void check_miss_after_a_fence(size_t size) {
     busy_stream busy = keep_busy(UNTIL_LET_GO);
     OK(record(primary, event));
     OK(wait(primary, event));
+    SAME(query(empty));
     CUdeviceptr block = device_block(size);
     CHECK(!has_finished(busy));
     let_go(busy);
@@ -129,6 +132,25 @@ SCENARIO(malloc_after_the_program_fences_the_context, .own_process = true) {
     for (int i = 0; i < 1100; i++)
         OK(cu.MemFree(device_block(4 * KIB)));
     check_miss_after_a_fence(8 * MIB);
+}
+
+SCENARIO(malloc_that_evicts_after_the_program_fences_the_context, .own_process = true) {
+    warm(POOLSHIM_DEVICE, 500 * MIB);
+    check_miss_after_a_fence(600 * MIB);
+}
+
+SCENARIO(eviction_behind_an_ordered_free, .own_process = true, .only = "ordered") {
+    CUdeviceptr block = device_block(500 * MIB);
+    OK(launch_fill(NULL, block, MIB, 1));
+    busy_stream busy = keep_busy(UNTIL_LET_GO);
+    OK(launch_fill(busy.stream, block, 500 * MIB, 2));
+    OK(cu.MemFree(block));
+    block = device_block(600 * MIB);
+    EQUAL(stats(POOLSHIM_DEVICE).idle_bytes, 0);
+    CHECK(!has_finished(busy));
+    let_go(busy);
+    check_usable(block, 600 * MIB);
+    OK(cu.MemFree(block));
 }
 
 static void check_capture_outlasts_free(background_free job, CUcontext capturing_in,
