@@ -107,6 +107,8 @@ ROWS = (
         ("bare", "shim", "ordered", "own"), bare(3), seconds=0.1, slices=2),
     Row("once", "Whole process: 256 MiB device and 16 MiB pinned, once", "once", "256 16",
         ("bare", "shim")),
+    Row("once-small", "Whole process: 4 MiB, once, which sets the pool up", "once", "4 0",
+        ("bare", "shim")),
     Row("once-8g", "Whole process: 8 GiB, once", "once", "8192 0", ("bare", "shim")),
 )
 # fmt: on
