@@ -5,6 +5,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -194,12 +195,19 @@ def framework(result, crew, sides, options):
 
 
 def run_once(command, environment):
+    """The time limit is a timer: subprocess's own polls for the exit, up to 50 ms apart."""
     start = time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=30)
-    seconds = time.perf_counter() - start
-    if done.returncode != 0:
-        raise WorkerError(f"ended with status {done.returncode}: {done.stderr[-600:]}")
-    return {"steps": 1, "seconds": seconds, **json.loads(done.stdout)}
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        time_limit = threading.Timer(30, process.kill)
+        time_limit.start()
+        output, errors = process.communicate()
+        seconds = time.perf_counter() - start
+        time_limit.cancel()
+    if process.returncode != 0:
+        raise WorkerError(f"ended with status {process.returncode}: {errors[-600:]}")
+    return {"steps": 1, "seconds": seconds, **json.loads(output)}
 
 
 def once(result, crew, sides, options):
@@ -208,7 +216,7 @@ def once(result, crew, sides, options):
         for side in in_turn(sides, number):
             try:
                 result.add(side, run_once(command, crew.environment(side)))
-            except (WorkerError, subprocess.TimeoutExpired) as error:
+            except WorkerError as error:
                 result.errors[side] = str(error)
                 return
     for side, samples in result.samples.items():
