@@ -6,7 +6,6 @@ enum {
     LAST_BUCKET = POOL_BUCKETS - 1,
     CLASSES_PER_DOUBLING = 8,
     MISSES_THAT_SHOW_GROWTH = 3,
-    HEADROOM_PERCENT = 60,
 };
 
 static void enter_bucket(pool_block *block) {
@@ -148,12 +147,12 @@ pool_block *pool_take(pool_cache *cache, uint64_t request, uint64_t now) {
     return block;
 }
 
-/* A buffer that is regrown again and again: each miss is a little larger than the last, while a
- * slightly smaller block lies idle. */
+/* Buffers that are regrown again and again: each miss is a new size, at most a little below the
+ * last, while a somewhat smaller block lies idle. */
 static void note_miss(pool_cache *cache, uint64_t request) {
     const pool_block *outgrown = cache->account->newest_idle;
-    bool grew = request > cache->last_miss && outgrown && outgrown->size < request &&
-                outgrown->size >= request - request / 3;
+    bool keeps_up = request != cache->last_miss && request + request / 8 > cache->last_miss;
+    bool grew = keeps_up && outgrown && outgrown->size < request && outgrown->size >= request / 2;
     cache->growth_streak = grew ? cache->growth_streak + 1 : 0;
     cache->last_miss = request;
     cache->account->replacement_misses += outgrown && !cache->account->allocations_since_free;
@@ -164,6 +163,18 @@ static uint64_t class_ceiling(uint64_t size) {
     return round_up(size, doubling / CLASSES_PER_DOUBLING);
 }
 
+/* Up to twice the request, or 0 if too little is affordable. It takes at most half of the spare
+ * waste, because other buffers may be growing beside it. */
+static uint64_t size_with_headroom(const pool_policy *policy, uint64_t request, uint64_t spare) {
+    uint64_t footprint = budget_footprint(policy, request);
+    for (uint64_t headroom = request; headroom > request / 4; headroom -= headroom / 8 + 1) {
+        uint64_t size = budget_footprint(policy, request + headroom);
+        if (size <= policy->max_idle_bytes && size - footprint <= smaller(spare / 2, request))
+            return size;
+    }
+    return 0;
+}
+
 uint64_t pool_plan(pool_cache *cache, uint64_t request) {
     const pool_account *account = cache->account;
     const pool_policy *policy = &account->policy;
@@ -172,9 +183,8 @@ uint64_t pool_plan(pool_cache *cache, uint64_t request) {
     if (budget_is_frugal(account))
         return footprint;
     uint64_t spare = budget_spare_waste(account, footprint);
-    uint64_t roomy = budget_footprint(policy, request + request * HEADROOM_PERCENT / 100);
-    if (is_growing(cache) && roomy <= policy->max_idle_bytes &&
-        roomy - footprint <= smaller(spare, request))
+    uint64_t roomy = is_growing(cache) ? size_with_headroom(policy, request, spare) : 0;
+    if (roomy)
         return roomy;
     uint64_t rounded = budget_footprint(policy, class_ceiling(footprint));
     bool affordable = rounded - footprint <= smaller(spare, waste_allowed(policy, request));

@@ -65,7 +65,7 @@ def bare(factor):
 def never_repeating(pattern, live, pinned):
     kind = "pinned" if pinned else "device"
     shims = ("shim",) if pinned else ("shim", "native")
-    sizes = "uniform to 64 MiB" if pattern == "uniform" else "growing from 1 to 64 MiB"
+    sizes = "uniform to 64 MiB" if pattern == "uniform" else "growing from 1 towards 64 MiB"
     return Row(
         f"{pattern}-{kind}-{live}",
         f"Sizes {sizes}, {kind}, {live} live, from cold",

@@ -68,6 +68,40 @@ static void a_growing_buffer_mostly_hits(void **state) {
     }
 }
 
+/* Most of a pinned miss's cost is its bytes. Each size is up to `jitter` percent over the trend. */
+static void check_growth_side_by_side(uint64_t jitter) {
+    rig *pinned = rig_create(KIND_PINNED, NULL);
+    pool_block *held[8] = {NULL};
+    uint64_t random = 1, requested = 0;
+    for (uint64_t trend = MIB; trend <= 64 * MIB; trend += 64 * KIB) {
+        pool_block **slot = &held[trend / (64 * KIB) % 8];
+        uint64_t size = trend + trend * random_below(&random, jitter + 1) / 100;
+        if (*slot)
+            rig_free(pinned, *slot);
+        *slot = rig_allocate(pinned, size);
+        requested += size;
+    }
+    assert_in_range(requested / pinned->bytes_obtained, 15, 1000);
+    assert_in_range(pinned->account.peak_held, 1,
+                    pinned->account.peak_requested / 4 * 5 + 256 * MIB);
+    rig_destroy(pinned);
+}
+
+static void buffers_that_grow_side_by_side_mostly_hit(void **state) {
+    (void)state;
+    check_growth_side_by_side(0);
+    check_growth_side_by_side(10);
+}
+
+static void more_blocks_of_one_size_get_no_headroom(void **state) {
+    (void)state;
+    rig *pinned = rig_create(KIND_PINNED, NULL);
+    rig_free(pinned, rig_allocate(pinned, 3 * MIB));
+    for (int i = 0; i < 20; i++)
+        assert_int_equal(rig_allocate(pinned, 4 * MIB)->size, 4 * MIB);
+    rig_destroy(pinned);
+}
+
 static void filling_the_card_wastes_next_to_nothing(void **state) {
     (void)state;
     rig *device = rig_create(KIND_DEVICE, NULL);
@@ -130,6 +164,8 @@ int main(void) {
         cmocka_unit_test(just_over_a_power_of_two_wastes_little),
         cmocka_unit_test(sizes_that_never_repeat_mostly_hit),
         cmocka_unit_test(a_growing_buffer_mostly_hits),
+        cmocka_unit_test(buffers_that_grow_side_by_side_mostly_hit),
+        cmocka_unit_test(more_blocks_of_one_size_get_no_headroom),
         cmocka_unit_test(filling_the_card_wastes_next_to_nothing),
         cmocka_unit_test(a_block_takes_at_most_128_bytes_to_track),
         cmocka_unit_test(a_disowned_address_can_be_admitted_again),
