@@ -173,9 +173,14 @@ CUstream context_stream(context *visited) {
     return visited->stream;
 }
 
+void context_complete_releases(context *visited) {
+    if (visited->has_pending_releases)
+        visited->has_pending_releases = driver.cuStreamSynchronize(visited->stream) != CUDA_SUCCESS;
+}
+
 void context_retire_stream(context *pinned) {
     VISIT(visit, pinned);
-    if (visit.status == CUDA_SUCCESS && pinned->stream &&
+    if (visit.status == CUDA_SUCCESS && pinned->stream && !pinned->has_pending_releases &&
         driver.cuStreamDestroy_v2(pinned->stream) == CUDA_SUCCESS)
         pinned->stream = NULL;
 }

@@ -49,6 +49,7 @@ struct context {
     /* Under the backing mutex. */
     pthread_mutex_t backing_mutex;
     CUstream stream;
+    bool has_pending_releases; /* on the stream */
     CUevent probe;
     CUmemoryPool pool;
     bool pool_is_retired, pool_is_exported, pool_is_lent, pool_failed;
@@ -114,8 +115,10 @@ void context_restore(bool pushed);
 /* Within a visit: a non-blocking stream that never holds the program's work, or NULL. */
 CUstream context_stream(context *visited);
 
-/* Beside a pool, the stream makes every wait for the context slower, so an unused one is destroyed.
- */
+/* Within a visit: has the driver take back what was freed on that stream. Waits if it is behind. */
+void context_complete_releases(context *visited);
+
+/* Beside a pool the stream slows every wait for the context, so an unused one is destroyed. */
 enum { FREES_BEFORE_STREAM_RETIRES = 1024 };
 void context_retire_stream(context *pinned);
 

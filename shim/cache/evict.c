@@ -11,7 +11,7 @@
 #define MOST_POSTPONED_BYTES (16 * MIB)
 
 uint64_t doomed_blocks, postponed_bytes, released_blocks;
-static int releases_under_way;
+static unsigned releases_under_way[CACHED_KIND_COUNT];
 
 static bool release_would_wait(const pool_block *block) {
     return kind_of(block) == KIND_PINNED || !shelf_of(block)->context->has_pools;
@@ -68,8 +68,10 @@ static bool has_blocks(pool_block *const *list) {
 static pool_block *begin_release(pool_block **list) {
     lock_state();
     pool_block *block = take_from(list);
-    if (block)
+    if (block) {
         block->marks |= MARK_RELEASING;
+        releases_under_way[kind_of(block)]++;
+    }
     unlock_state();
     return block;
 }
@@ -79,6 +81,7 @@ static bool end_release(pool_block *block, CUresult status) {
     bool is_gone = status == CUDA_SUCCESS || status == CUDA_ERROR_INVALID_VALUE;
     lock_state();
     block->marks &= (uint8_t)~MARK_RELEASING;
+    releases_under_way[kind_of(block)]--;
     released_blocks += is_gone;
     if (is_gone)
         pool_forget(&blocks, block);
@@ -86,12 +89,6 @@ static bool end_release(pool_block *block, CUresult status) {
         evict_block(block);
     unlock_state();
     return is_gone;
-}
-
-static void count_release(int change) {
-    lock_state();
-    releases_under_way += change;
-    unlock_state();
 }
 
 /* The driver's plain free does not wait for pool memory, which may so far only be fenced. */
@@ -123,8 +120,9 @@ static bool release_doomed(context *pinned) {
     bool released = true;
     for (pool_block *block; released && (block = begin_release(&pinned->doomed));)
         released = end_release(block, free_without_waiting(block, stream));
+    pinned->has_pending_releases = true;
     if (!is_behind)
-        driver.cuStreamSynchronize(stream);
+        context_complete_releases(pinned);
     mempool_note_release(pinned);
     return released;
 }
@@ -133,11 +131,8 @@ static bool release_one_waiting(context *pinned, pool_block **list) {
     VISIT_UNLOCKED(visit, pinned);
     if (visit.status != CUDA_SUCCESS)
         return false;
-    count_release(1);
     pool_block *block = begin_release(list);
-    bool released = block && end_release(block, free_plainly(block));
-    count_release(-1);
-    return released;
+    return block && end_release(block, free_plainly(block));
 }
 
 /* Before CUDA 12.5 there is no asking whether a context is quiet. */
@@ -173,7 +168,11 @@ void evict_release_all(context *pinned, memory_kind kind) {
         release_all_waiting(pinned, &pinned->doomed);
 }
 
-void evict_await_releases(void) {
-    for (unsigned attempt = 0; releases_under_way; attempt++)
+bool evict_is_releasing(memory_kind kind) {
+    return releases_under_way[kind];
+}
+
+void evict_await_releases(memory_kind kind) {
+    for (unsigned attempt = 0; evict_is_releasing(kind); attempt++)
         yield_state(attempt);
 }

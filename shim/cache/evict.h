@@ -21,8 +21,9 @@ void evict_to_budget(book *owner, uint64_t size, uint64_t request);
 
 void evict_abandon(context *ended);
 
-/* Waits until no other thread is in the middle of a release that waits for the device. */
-void evict_await_releases(void);
+/* Whether a thread is in the middle of releasing a block of this kind; and a wait until none is. */
+bool evict_is_releasing(memory_kind kind);
+void evict_await_releases(memory_kind kind);
 
 /* These take the lock themselves. */
 

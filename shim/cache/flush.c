@@ -6,6 +6,7 @@
 #include "shim/cache/mempool.h"
 #include "shim/cache/ordered.h"
 #include "shim/cache/reserve.h"
+#include "shim/cache/teardown.h"
 #include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
@@ -19,6 +20,7 @@ typedef struct {
     memory_kind kind;
     int device;
     uint64_t keep;
+    bool out_of_memory;
     bool gave_back;
 } flush;
 
@@ -28,8 +30,7 @@ static bool empty_pool(context *pinned) {
     if (visit.status != CUDA_SUCCESS)
         return false;
     uint64_t reserved = mempool_reserved(pinned);
-    if (pinned->stream)
-        driver.cuStreamSynchronize(pinned->stream);
+    context_complete_releases(pinned);
     mempool_trim(pinned, TRIM_ALL);
     return mempool_reserved(pinned) < reserved;
 }
@@ -50,44 +51,63 @@ static bool is_flushed_by(const flush *asked, const book *candidate) {
            (asked->device == ALL_DEVICES || asked->device == candidate->totals.device);
 }
 
-static bool run_flush(flush asked, bool out_of_memory) {
-    if (asked.kind == KIND_PINNED)
-        ordered_drain();
+/* Returns the count of released blocks from which to measure the flush's effect. */
+static uint64_t evict_idle(flush *asked) {
     uint64_t now = clock_precise();
     lock_state();
     uint64_t released_before = released_blocks;
     for (book *each = books; each; each = each->next) {
-        if (!is_flushed_by(&asked, each) || each->account.idle_bytes <= asked.keep)
+        if (!is_flushed_by(asked, each) || each->account.idle_bytes <= asked->keep)
             continue;
-        while (each->account.idle_bytes > asked.keep)
+        while (each->account.idle_bytes > asked->keep)
             evict_block(each->account.oldest_idle);
-        each->totals.out_of_memory_flushes += out_of_memory;
-        asked.gave_back = true;
-        if (!asked.keep)
+        each->totals.out_of_memory_flushes += asked->out_of_memory;
+        asked->gave_back = true;
+        if (!asked->keep)
             ledger_flushed(each, now);
     }
     unlock_state();
+    return released_before;
+}
+
+static bool run_flush(flush asked) {
+    if (asked.kind == KIND_PINNED)
+        ordered_drain();
+    uint64_t released_before = evict_idle(&asked);
     context_each(flush_context, &asked);
     lock_state();
-    /* Another thread may have taken the blocks that this one needs gone. */
-    evict_await_releases();
-    bool gave_back = asked.gave_back || released_blocks != released_before;
+    /* Another thread may have taken the blocks that this one needs gone, or their context. */
+    evict_await_releases(asked.kind);
+    asked.gave_back |= asked.out_of_memory && teardown_await();
+    asked.gave_back |= released_blocks != released_before;
     unlock_state();
-    return gave_back;
+    return asked.gave_back;
 }
 
 bool flush_idle(memory_kind kind, int device, uint64_t keep) {
-    return run_flush((flush){.kind = kind, .device = device, .keep = keep}, false);
+    return run_flush((flush){.kind = kind, .device = device, .keep = keep});
 }
 
 bool flush_for_retry(memory_kind kind, int device, unsigned attempt) {
     if (attempt >= MOST_RETRIES || config.mode != MODE_CACHE)
         return false;
-    flush asked = {.kind = kind == KIND_PINNED ? KIND_PINNED : KIND_DEVICE, .device = device};
+    flush asked = {.kind = kind == KIND_PINNED ? KIND_PINNED : KIND_DEVICE,
+                   .device = device,
+                   .out_of_memory = true};
     if (kind == KIND_PINNED)
         asked.device = ALL_DEVICES;
     /* The first refusal may have come just before another thread's release. */
-    return run_flush(asked, true) || !attempt;
+    return run_flush(asked) || !attempt;
+}
+
+bool flush_pinned_without_waiting(void) {
+    uint64_t released_before =
+        evict_idle(&(flush){.kind = KIND_PINNED, .device = ALL_DEVICES, .out_of_memory = true});
+    evict_release(NULL);
+    lock_state();
+    bool gave_back = released_blocks != released_before;
+    unlock_state();
+    return gave_back;
 }
 
 typedef struct {
@@ -100,8 +120,7 @@ static void trim_if_idle(context *pinned, void *data) {
     VISIT(visit, pinned);
     if (visit.status != CUDA_SUCCESS || context_stream_is_behind(pinned))
         return;
-    if (pinned->stream)
-        driver.cuStreamSynchronize(pinned->stream);
+    context_complete_releases(pinned);
     uint64_t since = pinned->pool_untrimmed_since;
     if (since && (due->blocks_expired ||
                   minus_or_zero(due->now, since) >= config.cache[KIND_DEVICE].idle_time_ns))

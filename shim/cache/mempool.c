@@ -95,10 +95,12 @@ static bool would_wait(context *visited) {
     return !ordered_is_in_force() && context_stream_is_behind(visited);
 }
 
-static void put_back(const context *visited, CUdeviceptr address, CUstream stream, uint64_t keep) {
+static void put_back(context *visited, CUdeviceptr address, CUstream stream, uint64_t keep) {
     if (driver.cuMemFreeAsync(address, stream) != CUDA_SUCCESS)
         driver.cuMemFree_v2(address);
-    finish(stream);
+    visited->has_pending_releases = true;
+    if (!ordered_is_in_force())
+        context_complete_releases(visited);
     driver.cuMemPoolTrimTo(visited->pool, keep);
 }
 

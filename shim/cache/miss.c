@@ -63,19 +63,19 @@ static bool obtain_cheaply(const memory_request *asked, order *placed) {
     return placed->address;
 }
 
-static CUresult obtain(const memory_request *asked, order *placed) {
+/* Once memory is short, the block gets no room to spare. */
+static bool make_room(const memory_request *asked, order *placed, unsigned attempt) {
     const book *owner = asked->shelf->book;
-    if (placed->cacheable && obtain_cheaply(asked, placed))
-        return CUDA_SUCCESS;
-    CUresult status = obtain_native(asked, placed);
-    if (status != CUDA_ERROR_OUT_OF_MEMORY)
-        return status;
     if (placed->cacheable)
         placed->size = budget_footprint(&owner->account.policy, asked->size);
-    for (unsigned attempt = 0; status == CUDA_ERROR_OUT_OF_MEMORY &&
-                               flush_for_retry(asked->kind, owner->totals.device, attempt);
-         attempt++)
-        status = obtain_native(asked, placed);
+    return flush_for_retry(asked->kind, owner->totals.device, attempt);
+}
+
+static CUresult obtain(const memory_request *asked, order *placed) {
+    if (placed->cacheable && obtain_cheaply(asked, placed))
+        return CUDA_SUCCESS;
+    CUresult status;
+    RETRY_WHILE(status, obtain_native(asked, placed), make_room(asked, placed, attempt));
     if (status != CUDA_ERROR_OUT_OF_MEMORY || !placed->cacheable)
         return status;
     if (asked->kind == KIND_DEVICE && obtain_from_pool(asked->shelf->context, placed, true))

@@ -19,6 +19,12 @@
 /* Its holder alone sets `closing`, and alone removes contexts from the list. */
 static pthread_mutex_t teardown_mutex = PTHREAD_MUTEX_INITIALIZER;
 
+/* Under the state lock. */
+static enum { NO_TEARDOWN, AWAITING_PINS, ENDING } phase;
+
+/* Pins go at once, unless the thread that is waiting holds one. */
+#define LONGEST_WAIT_FOR_PINS (100 * MILLISECOND)
+
 typedef struct {
     CUcontext handle; /* NULL selects by device */
     CUdevice device;
@@ -35,12 +41,22 @@ static bool selects(selection chosen, const context *candidate) {
 static void begin_closing(selection chosen) {
     pthread_mutex_lock(&teardown_mutex);
     lock_state();
+    phase = AWAITING_PINS;
     for (context *each = contexts; each; each = each->next)
         each->closing = selects(chosen, each);
     for (context *each = contexts; each; each = each->next)
         for (unsigned attempt = 0; each->closing && each->pins; attempt++)
             yield_state(attempt);
+    phase = ENDING;
     unlock_state();
+}
+
+bool teardown_await(void) {
+    uint64_t deadline = clock_precise() + LONGEST_WAIT_FOR_PINS;
+    unsigned attempt = 0;
+    while (phase == ENDING || (phase == AWAITING_PINS && clock_precise() < deadline))
+        yield_state(attempt++);
+    return attempt;
 }
 
 typedef struct {
@@ -156,11 +172,27 @@ static void finish_closing(fate outcome) {
         closing->closing = false;
         unlock_state();
     }
+    lock_state();
+    phase = NO_TEARDOWN;
+    unlock_state();
     pthread_mutex_unlock(&teardown_mutex);
 }
 
+static bool selects_any(selection chosen) {
+    lock_state();
+    const context *found = contexts;
+    while (found && !selects(chosen, found))
+        found = found->next;
+    unlock_state();
+    return found;
+}
+
+/* It looks first, because another context's teardown may be waiting for a kernel. */
 void teardown_predecessors(CUcontext handle, unsigned long long id) {
-    begin_closing((selection){.handle = handle, .spared = id, .spares = true});
+    selection earlier = {.handle = handle, .spared = id, .spares = true};
+    if (!selects_any(earlier))
+        return;
+    begin_closing(earlier);
     finish_closing(ENDED);
 }
 

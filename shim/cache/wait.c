@@ -63,10 +63,19 @@ bool context_is_quiet(context *pinned) {
 
 static atomic_bool program_fences_contexts;
 
+/* The mutex keeps the fence from landing between a look at the shim's stream and a wait for it. */
 HOOK(cuCtxWaitEvent, (CUcontext waiting, CUevent event)) {
     ENTER(cuCtxWaitEvent, (waiting, event));
+    unsigned long long id;
     atomic_store(&program_fences_contexts, true);
-    return driver.cuCtxWaitEvent(waiting, event);
+    context *pinned = driver.cuCtxGetId(waiting, &id) == CUDA_SUCCESS ? context_pin(id) : NULL;
+    if (!pinned)
+        return driver.cuCtxWaitEvent(waiting, event);
+    pthread_mutex_lock(&pinned->backing_mutex);
+    CUresult status = driver.cuCtxWaitEvent(waiting, event);
+    pthread_mutex_unlock(&pinned->backing_mutex);
+    context_unpin(pinned);
+    return status;
 }
 
 bool context_stream_is_behind(context *visited) {

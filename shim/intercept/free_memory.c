@@ -4,7 +4,9 @@
 
 #include "pool/budget.h"
 #include "shim/cache/block.h"
+#include "shim/cache/evict.h"
 #include "shim/cache/mempool.h"
+#include "shim/cache/wait.h"
 #include "shim/intercept/hook.h"
 #include "shim/lock.h"
 
@@ -13,6 +15,9 @@
 
 /* Page numbers wrap, which can only confuse pages 128 GiB or more apart. */
 enum { SET_WORDS = 1024, SET_BITS = SET_WORDS * 64 };
+
+/* Other threads can keep the figure changing for ever. */
+enum { MOST_MEASUREMENTS = 8 };
 
 typedef struct {
     const book *device;
@@ -52,7 +57,11 @@ static void add_pool(context *pinned, void *data) {
     if (pinned->device != pools->device)
         return;
     VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS || pinned->pool_is_exported)
+    if (visit.status != CUDA_SUCCESS)
+        return;
+    if (pinned->has_pending_releases && !context_stream_is_behind(pinned))
+        context_complete_releases(pinned);
+    if (pinned->pool_is_exported)
         return;
     pools->reserved += mempool_reserved(pinned);
     pools->used += mempool_used(pinned);
@@ -61,7 +70,7 @@ static void add_pool(context *pinned, void *data) {
 /* Under the lock. */
 static uint64_t reclaimable(const book *device, pool_totals pools) {
     static census seen;
-    if (!device->account.idle_bytes && !pools.reserved)
+    if (!device->account.idle_bytes && !doomed_blocks && !pools.reserved)
         return 0;
     memset(&seen, 0, sizeof seen);
     seen.device = device;
@@ -76,23 +85,53 @@ static uint64_t reclaimable(const book *device, pool_totals pools) {
     return seen.idle_native + pages * SMALL_BLOCK_PAGE + minus_or_zero(pools.reserved, kept);
 }
 
+/* This waits for any release that is under way on the shim's streams. */
+static pool_totals survey_pools(int device) {
+    pool_totals pools = {.device = device};
+    context_each(add_pool, &pools);
+    return pools;
+}
+
+typedef struct {
+    CUresult status;
+    uint64_t reclaimable;
+    bool is_settled; /* nothing went back between the driver's count and the shim's */
+} measurement;
+
+static measurement measure(const book *device, size_t *free_bytes, size_t *total_bytes) {
+    lock_state();
+    uint64_t released_before = released_blocks;
+    unlock_state();
+    pool_totals before = survey_pools(device->totals.device);
+    measurement taken = {.status = driver.cuMemGetInfo_v2(free_bytes, total_bytes)};
+    pool_totals pools = survey_pools(device->totals.device);
+    lock_state();
+    taken.reclaimable = reclaimable(device, pools);
+    taken.is_settled = released_blocks == released_before && !evict_is_releasing(KIND_DEVICE) &&
+                       pools.reserved == before.reserved;
+    unlock_state();
+    return taken;
+}
+
 HOOK(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes)) {
     ENTER(cuMemGetInfo_v2, (free_bytes, total_bytes));
-    CUresult status = driver.cuMemGetInfo_v2(free_bytes, total_bytes);
-    context *current = status == CUDA_SUCCESS ? context_pin_current() : NULL;
+    context *current = context_pin_current();
     if (!current)
-        return status;
+        return driver.cuMemGetInfo_v2(free_bytes, total_bytes);
     const book *device = current->book;
-    pool_totals pools = {.device = current->device};
     context_unpin(current);
-    context_each(add_pool, &pools);
+    measurement taken = {.status = CUDA_SUCCESS};
+    for (int i = 0; i < MOST_MEASUREMENTS && taken.status == CUDA_SUCCESS && !taken.is_settled; i++)
+        taken = measure(device, free_bytes, total_bytes);
+    if (taken.status != CUDA_SUCCESS)
+        return taken.status;
     lock_state();
-    uint64_t extra = reclaimable(device, pools);
-    uint64_t allowed = minus_or_zero(device->hard_limit, device->charged);
+    uint64_t most =
+        smaller(device->totals.capacity, minus_or_zero(device->hard_limit, device->charged));
     unlock_state();
     if (free_bytes)
-        *free_bytes = smaller(smaller(*free_bytes + extra, device->totals.capacity), allowed);
+        *free_bytes = smaller(*free_bytes + taken.reclaimable, most);
     if (total_bytes)
         *total_bytes = smaller(*total_bytes, device->hard_limit);
-    return status;
+    return CUDA_SUCCESS;
 }

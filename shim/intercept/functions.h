@@ -57,6 +57,7 @@
     X(cuIpcOpenMemHandle, (CUdeviceptr *, CUipcMemHandle, unsigned)) \
     X(cuIpcOpenMemHandle_v2, (CUdeviceptr *, CUipcMemHandle, unsigned)) \
     X(cuIpcCloseMemHandle, (CUdeviceptr)) \
+    X(cuMemHostRegister_v2, (void *, size_t, unsigned)) \
     X(cuCtxCreate_v2, (CUcontext *, unsigned, CUdevice)) \
     X(cuCtxCreate_v3, (CUcontext *, void *, int, unsigned, CUdevice)) \
     X(cuCtxCreate_v4, (CUcontext *, void *, unsigned, CUdevice)) \
@@ -96,7 +97,6 @@
     X(cuArrayCreate_v2, (void *a, const void *b), (a, b)) \
     X(cuArray3DCreate_v2, (void *a, const void *b), (a, b)) \
     X(cuMipmappedArrayCreate, (void *a, const void *b, unsigned c), (a, b, c)) \
-    X(cuMemHostRegister_v2, (void *a, size_t b, unsigned c), (a, b, c)) \
     X(cuMemSetAccess, (CUdeviceptr a, size_t b, const void *c, size_t d), (a, b, c, d)) \
     X(cuCtxSetLimit, (CUlimit a, size_t b), (a, b)) \
     X(cuStreamCreate, (CUstream *a, unsigned b), (a, b)) \

@@ -40,26 +40,29 @@ HOOK(cuDevicePrimaryCtxRetain, (CUcontext * retained, CUdevice device)) {
     return status;
 }
 
-static CUresult end_or_release(CUresult (*call)(CUdevice), CUdevice device, bool is_reset) {
+typedef enum { DROPS_ONE, RESETS, RESETS_AND_DROPS_ALL } effect;
+
+static CUresult end_or_release(CUresult (*call)(CUdevice), CUdevice device, effect what) {
     primary *counted = lock_primary(device);
-    bool others_remain = !is_reset && counted->references > 1;
+    bool others_remain = what == DROPS_ONE && counted->references > 1;
     CUresult status = others_remain ? call(device) : teardown_primary(call, device);
     if (others_remain && !is_running(device)) {
         others_remain = false;
         teardown_primary(NULL, device);
     }
-    counted->references = others_remain ? counted->references - 1 : 0;
+    if (what != RESETS)
+        counted->references = others_remain ? counted->references - 1 : 0;
     pthread_mutex_unlock(&counted->mutex);
     return status;
 }
 
-#define ENDS_PRIMARY(name, is_reset)                          \
-    HOOK(name, (CUdevice device)) {                           \
-        ENTER(name, (device));                                \
-        return end_or_release(driver.name, device, is_reset); \
+#define ENDS_PRIMARY(name, what)                          \
+    HOOK(name, (CUdevice device)) {                       \
+        ENTER(name, (device));                            \
+        return end_or_release(driver.name, device, what); \
     }
 
-ENDS_PRIMARY(cuDevicePrimaryCtxRelease, false)
-ENDS_PRIMARY(cuDevicePrimaryCtxRelease_v2, false)
-ENDS_PRIMARY(cuDevicePrimaryCtxReset, true)
-ENDS_PRIMARY(cuDevicePrimaryCtxReset_v2, true)
+ENDS_PRIMARY(cuDevicePrimaryCtxRelease, DROPS_ONE)
+ENDS_PRIMARY(cuDevicePrimaryCtxRelease_v2, DROPS_ONE)
+ENDS_PRIMARY(cuDevicePrimaryCtxReset, RESETS_AND_DROPS_ALL)
+ENDS_PRIMARY(cuDevicePrimaryCtxReset_v2, RESETS)

@@ -2,17 +2,17 @@
 #include "shim/cache/flush.h"
 #include "shim/intercept/hook.h"
 
-static bool make_room(unsigned attempt) {
+/* Any call may pin a little host memory, but only one that is there to pin waits for some. */
+static bool make_room(unsigned attempt, bool pins) {
     bool on_device = flush_for_retry(KIND_DEVICE, ALL_DEVICES, attempt);
-    bool pinned = attempt == 1 && flush_for_retry(KIND_PINNED, ALL_DEVICES, attempt);
+    bool pinned = pins ? flush_for_retry(KIND_PINNED, ALL_DEVICES, attempt)
+                       : attempt == 1 && flush_pinned_without_waiting();
     return on_device || pinned;
 }
 
-#define RETRY(name, arguments)                                                                \
-    CUresult status;                                                                          \
-    for (unsigned attempt = 0;                                                                \
-         (status = driver.name arguments) == CUDA_ERROR_OUT_OF_MEMORY && make_room(attempt);) \
-    attempt++
+#define RETRY(name, arguments) \
+    CUresult status;           \
+    RETRY_WHILE(status, driver.name arguments, make_room(attempt, false))
 
 #define RETRYING_HOOK(name, parameters, arguments) \
     HOOK(name, parameters) {                       \
@@ -22,6 +22,13 @@ static bool make_room(unsigned attempt) {
     }
 
 RETRIED_FUNCTIONS(RETRYING_HOOK)
+
+HOOK(cuMemHostRegister_v2, (void *start, size_t size, unsigned flags)) {
+    ENTER(cuMemHostRegister_v2, (start, size, flags));
+    CUresult status;
+    RETRY_WHILE(status, driver.cuMemHostRegister_v2(start, size, flags), make_room(attempt, true));
+    return status;
+}
 
 /* A context that never allocates can still use pinned memory, so every one is recorded. */
 #define CREATES_CONTEXT(name, parameters, arguments, role) \

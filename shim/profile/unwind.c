@@ -17,8 +17,10 @@ enum { OWN_FRAMES = 24, FARTHEST_SLOT = 1 << 30 };
 
 #if defined(__x86_64__)
 #define FRAME_POINTER UNW_X86_64_RBP
+#define SAVE_REGISTERS library.getcontext
 #else
 #define FRAME_POINTER UNW_AARCH64_X29
+#define SAVE_REGISTERS unw_getcontext
 #endif
 
 typedef struct {
@@ -54,11 +56,7 @@ static int backtrace_by_steps(void **trace, int room) {
     unw_context_t registers;
     unw_cursor_t cursor;
     int count = 0;
-#if defined(__x86_64__)
-    library.getcontext(&registers);
-#else
-    unw_getcontext(&registers);
-#endif
+    SAVE_REGISTERS(&registers);
     if (library.init_local(&cursor, &registers))
         return 0;
     while (count < room && library.step(&cursor) > 0 &&
@@ -176,11 +174,7 @@ size_t unwind_checks(const void *caller, const uintptr_t *addresses, size_t coun
     unw_cursor_t cursor;
     check_list list = {.base = (uintptr_t)caller, .checks = checks};
     frame inner = {0};
-#if defined(__x86_64__)
-    library.getcontext(&registers);
-#else
-    unw_getcontext(&registers);
-#endif
+    SAVE_REGISTERS(&registers);
     if (library.init_local(&cursor, &registers))
         return 0;
     while (inner.sp <= list.base)

@@ -146,6 +146,13 @@ void let_go(busy_stream busy) {
     OK(cu.StreamDestroy(busy.stream));
 }
 
+size_t reported_free(void) {
+    size_t available, total;
+    OK(cu.MemGetInfo(&available, &total));
+    EQUAL(total, card_size());
+    return available;
+}
+
 size_t truly_free(void) {
     size_t available, total;
     OK(raw.MemGetInfo(&available, &total));

@@ -21,7 +21,7 @@
     X(MemcpyDtoH) X(MemcpyHtoDAsync) X(ModuleLoadData) X(ModuleUnload) X(ModuleGetFunction) \
     X(ModuleGetGlobal) X(LaunchKernel) X(IpcGetMemHandle) X(IpcOpenMemHandle) \
     X(IpcCloseMemHandle) X(CtxSynchronize) X(MemAddressReserve) X(MemMap) \
-    X(MemUnmap) X(EventCreate) X(EventDestroy)
+    X(MemUnmap) X(EventCreate) X(EventDestroy) X(MemHostRegister)
 /* clang-format on */
 
 typedef CUresult lookup_function(const char *, void **, int, cuuint64_t,

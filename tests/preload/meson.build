@@ -1,8 +1,9 @@
 subdir('plugins')
 
 scenario_groups = [
-  'api', 'bridge', 'capacity', 'capture', 'errors', 'failures', 'interleavings', 'lifetime',
-  'loader', 'neighbour', 'pointers', 'process', 'routes', 'second_context', 'sharing', 'sites', 'threads', 'waiting',
+  'api', 'bridge', 'capacity', 'capture', 'errors', 'failures', 'fences', 'interleavings',
+  'lifetime', 'loader', 'neighbour', 'pointers', 'process', 'routes', 'second_context', 'sharing',
+  'sites', 'threads', 'waiting',
 ]
 scenario_sources = ['card.c', 'driver_calls.c', 'importer.c', 'main.c']
 foreach group : scenario_groups

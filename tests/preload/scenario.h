@@ -151,6 +151,9 @@ bool has_finished(busy_stream busy);
 void open_gate(busy_stream busy);
 void let_go(busy_stream busy); /* opens the gate, waits for the stream and destroys it */
 
+/* As the program sees it. */
+size_t reported_free(void);
+
 /* As the driver sees it, whatever the shim would say. */
 size_t truly_free(void);
 bool driver_knows(CUdeviceptr address);

@@ -88,6 +88,7 @@ static const struct {
     ENTRY(cuMemHostAlloc, , 2020),
     ENTRY(cuMemHostGetDevicePointer, _v2, 3020),
     ENTRY(cuMemHostGetFlags, , 2030),
+    ENTRY(cuMemHostRegister, _v2, 6050),
     ENTRY(cuMemMap, , 10020),
     ENTRY(cuMemPoolCreate, , 11020),
     ENTRY(cuMemPoolDestroy, , 11020),

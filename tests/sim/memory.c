@@ -170,6 +170,13 @@ CUresult cuMemAllocHost_v2(void **pointer, size_t size) {
     return allocate_pinned(pointer, size, 0);
 }
 
+/* Only its cost is simulated: the range counts as pinned for good, and no query knows it. */
+CUresult cuMemHostRegister_v2(void *start, size_t size, unsigned flags) {
+    ENTER_CONTEXT();
+    VALID(start && size);
+    return device_charge(HOST, size) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 /* Waits for the block's own context, whichever is current, and for pool memory not at all. */
 static CUresult free_block(uint64_t address, bool is_pinned) {
     if (current())

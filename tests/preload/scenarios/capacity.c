@@ -14,13 +14,6 @@ typedef struct {
     size_t count;
 } hoard;
 
-static size_t reported_free(void) {
-    size_t available, total;
-    OK(cu.MemGetInfo(&available, &total));
-    EQUAL(total, card_size());
-    return available;
-}
-
 static void take(hoard *blocks, size_t size, size_t count) {
     CHECK(blocks->count + count <= MAX_BLOCKS);
     while (count--)
@@ -255,6 +248,40 @@ SCENARIO(pinned_memory_runs_out, .simulated = true, .environment = "SIM_PINNED_M
     warm(POOLSHIM_PINNED, 198 * MIB - 5);
     SAME(allocate(POOLSHIM_PINNED, &block, 200 * MIB));
     EQUAL(counter("pinned_blocks"), 1); /* the helpers' own */
+}
+
+SCENARIO(registering_needs_the_idle_pinned_memory, .simulated = true,
+         .environment = "SIM_PINNED_MIB=200") {
+    static char buffer[150 * MIB];
+    warm(POOLSHIM_PINNED, 100 * MIB);
+    keep_busy(BRIEFLY);
+    OK(cu.MemHostRegister(buffer, sizeof buffer, 0));
+    EQUAL(cu.MemHostRegister(buffer, sizeof buffer, 0), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+SCENARIO(refused_call_gives_back_pinned_memory_but_never_waits, .own_process = true,
+         .whole_card = true) {
+    device_block(truly_free() - WANTED / 2);
+    warm(POOLSHIM_PINNED, 4 * MIB);
+    EQUAL(want_array(), CUDA_ERROR_OUT_OF_MEMORY);
+    EQUAL(stats(POOLSHIM_PINNED).idle_bytes, 0);
+    warm(POOLSHIM_PINNED, 4 * MIB);
+    OK(cu.CtxSynchronize());
+    busy_stream busy = keep_busy(UNTIL_LET_GO);
+    EQUAL(want_array(), CUDA_ERROR_OUT_OF_MEMORY);
+    SAME(has_finished(busy));
+    let_go(busy);
+}
+
+SCENARIO(free_memory_is_steady_while_blocks_expire, .whole_card = true,
+         .environment = "POOLSHIM_IDLE_TIME=100ms") {
+    size_t before = reported_free();
+    for (int round = 0; round < 4; round++) {
+        warm(POOLSHIM_DEVICE, 48 * MIB);
+        warm(POOLSHIM_DEVICE, GIB);
+        for (double end = seconds() + 0.25; seconds() < end;)
+            COMPARE(llabs((long long)(reported_free() - before)), <=, SLACK);
+    }
 }
 
 SCENARIO(as_many_blocks_fit, .simulated = true, .environment = "SIM_MEMORY_MIB=1024",

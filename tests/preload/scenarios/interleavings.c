@@ -28,16 +28,29 @@ static void begin_free(background_free *job) {
     sleep_ms(TIME_TO_GET_STUCK);
 }
 
-SCENARIO(retain_and_release_while_a_free_waits, .skip = "bare observe") {
+static void check_release_while_a_free_waits(bool retains_first) {
+    CUcontext again;
     background_free job = {.block = device_block(MIB)};
     busy_stream busy = keep_busy(UNTIL_LET_GO);
-    CUcontext again;
     begin_free(&job);
-    OK(cu.DevicePrimaryCtxRetain(&again, 0));
+    if (retains_first)
+        OK(cu.DevicePrimaryCtxRetain(&again, 0));
     OK(cu.DevicePrimaryCtxRelease(0));
     CHECK(!has_finished(busy));
     let_go(busy);
     OK(pthread_join(job.thread, NULL));
+}
+
+SCENARIO(retain_and_release_while_a_free_waits, .skip = "bare observe") {
+    check_release_while_a_free_waits(true);
+}
+
+/* Unlike the reset that cudart calls, this one leaves the references standing. */
+SCENARIO(release_after_a_reset_while_a_free_waits, .own_process = true, .skip = "bare observe") {
+    CUresult (*reset)(CUdevice) = symbol(driver_library, "cuDevicePrimaryCtxReset_v2");
+    OK(reset(0));
+    start_cuda();
+    check_release_while_a_free_waits(false);
 }
 
 static void *retain_and_release(void *unused) {
@@ -84,7 +97,7 @@ SCENARIO(malloc_while_pinned_blocks_expire, .simulated = true, .skip = "bare obs
 }
 
 /* The free's wait ends with a second kernel running, and evicted pinned blocks still to release. */
-SCENARIO(malloc_while_a_free_releases_pinned_blocks, .simulated = true, .own_process = true) {
+static void check_malloc_beside_a_pinned_release(size_t size) {
     void *idle[6];
     for (size_t i = 0; i < COUNT(idle); i++)
         idle[i] = pinned_block(64 * MIB);
@@ -97,60 +110,22 @@ SCENARIO(malloc_while_a_free_releases_pinned_blocks, .simulated = true, .own_pro
     busy_stream second = keep_busy(UNTIL_LET_GO);
     open_gate(first);
     sleep_ms(TIME_TO_GET_STUCK);
-    device_block(3 * MIB);
+    device_block(size);
     CHECK(!has_finished(second));
     let_go(second);
     let_go(first);
     OK(pthread_join(job.thread, NULL));
 }
 
-static void check_miss_after_a_fence(size_t size) {
-    CUresult (*query)(CUstream) = symbol(driver_library, "cuStreamQuery");
-    CUstream empty = new_stream();
-    CUresult (*record)(CUcontext, CUevent) = dlsym(driver_library, "cuCtxRecordEvent");
-    CUresult (*wait)(CUcontext, CUevent) = dlsym(driver_library, "cuCtxWaitEvent");
-    CUevent event;
-    if (!record || !wait)
-        skip("needs a driver for CUDA 12.5");
-    OK(cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING));
-    busy_stream busy = keep_busy(UNTIL_LET_GO);
-    OK(record(primary, event));
-    OK(wait(primary, event));
-    SAME(query(empty));
-    CUdeviceptr block = device_block(size);
-    CHECK(!has_finished(busy));
-    let_go(busy);
-    OK(cu.EventDestroy(event));
-    OK(cu.MemFree(block));
+SCENARIO(malloc_while_a_free_releases_pinned_blocks, .simulated = true, .own_process = true) {
+    check_malloc_beside_a_pinned_release(3 * MIB);
 }
 
-/* Before the shim has a stream, while it has one, and after enough hits have retired it. */
-SCENARIO(malloc_after_the_program_fences_the_context, .own_process = true) {
-    check_miss_after_a_fence(4 * KIB);
-    warm(POOLSHIM_DEVICE, 64 * KIB);
-    check_miss_after_a_fence(MIB);
-    for (int i = 0; i < 1100; i++)
-        OK(cu.MemFree(device_block(4 * KIB)));
-    check_miss_after_a_fence(8 * MIB);
-}
-
-SCENARIO(malloc_that_evicts_after_the_program_fences_the_context, .own_process = true) {
+SCENARIO(device_flush_while_a_free_releases_pinned_blocks, .simulated = true, .own_process = true,
+         .only = "bare auto native") {
+    device_block(truly_free() - GIB);
     warm(POOLSHIM_DEVICE, 500 * MIB);
-    check_miss_after_a_fence(600 * MIB);
-}
-
-SCENARIO(eviction_behind_an_ordered_free, .own_process = true, .only = "ordered") {
-    CUdeviceptr block = device_block(500 * MIB);
-    OK(launch_fill(NULL, block, MIB, 1));
-    busy_stream busy = keep_busy(UNTIL_LET_GO);
-    OK(launch_fill(busy.stream, block, 500 * MIB, 2));
-    OK(cu.MemFree(block));
-    block = device_block(600 * MIB);
-    EQUAL(stats(POOLSHIM_DEVICE).idle_bytes, 0);
-    CHECK(!has_finished(busy));
-    let_go(busy);
-    check_usable(block, 600 * MIB);
-    OK(cu.MemFree(block));
+    check_malloc_beside_a_pinned_release(800 * MIB);
 }
 
 static void check_capture_outlasts_free(background_free job, CUcontext capturing_in,

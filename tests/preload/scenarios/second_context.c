@@ -51,3 +51,75 @@ SCENARIO(two_threads_bring_up_a_context_after_a_free, .simulated = true,
     EQUAL(mismatches(NULL, block, MIB, 0x11111111), 0);
     OK(pthread_join(thread, NULL));
 }
+
+static void *destroy_context(void *context) {
+    OK(cu.CtxDestroy(context));
+    return NULL;
+}
+
+/* The current context, made for the purpose, is left waiting for a kernel in its destruction. */
+static pthread_t begin_destroying(CUcontext other, busy_stream *busy) {
+    load_kernels();
+    *busy = keep_busy(10 * BRIEFLY);
+    OK(cu.CtxSetCurrent(primary));
+    pthread_t thread = start_thread(destroy_context, other);
+    sleep_ms(BRIEFLY);
+    return thread;
+}
+
+SCENARIO(malloc_needs_the_idle_memory_of_a_closing_context, .simulated = true, .own_process = true,
+         .only = "bare auto native") {
+    CUcontext other;
+    busy_stream busy;
+    OK(cu.CtxCreate(&other, 0, 0));
+    size_t nearly_all = truly_free() - 256 * MIB;
+    warm(POOLSHIM_DEVICE, GIB);
+    pthread_t thread = begin_destroying(other, &busy);
+    device_block(nearly_all);
+    OK(pthread_join(thread, NULL));
+}
+
+SCENARIO(second_device_starts_while_a_context_closes, .simulated = true,
+         .environment = "SIM_DEVICES=2", .only = "bare auto") {
+    CUcontext other, second;
+    busy_stream busy;
+    OK(cu.CtxCreate(&other, 0, 0));
+    pthread_t thread = begin_destroying(other, &busy);
+    OK(cu.DevicePrimaryCtxRetain(&second, 1));
+    CHECK(!has_finished(busy));
+    OK(pthread_join(thread, NULL));
+}
+
+/* A green context's streams work on the primary context's memory. */
+SCENARIO(free_waits_for_a_green_context, .own_process = true) {
+#if CUDA_VERSION >= 12050
+    __typeof__(cuGreenCtxCreate) *create = dlsym(driver_library, "cuGreenCtxCreate");
+    if (!create)
+        skip("needs a driver with green contexts");
+    __typeof__(cuDeviceGetDevResource) *whole = symbol(driver_library, "cuDeviceGetDevResource");
+    __typeof__(cuDevResourceGenerateDesc) *describe =
+        symbol(driver_library, "cuDevResourceGenerateDesc");
+    __typeof__(cuCtxFromGreenCtx) *convert = symbol(driver_library, "cuCtxFromGreenCtx");
+    CUdevResource processors;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUcontext slice;
+    OK(whole(0, &processors, CU_DEV_RESOURCE_TYPE_SM));
+    OK(describe(&description, &processors, 1));
+    OK(create(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    OK(convert(&slice, green));
+    for (int i = 0; i < 8; i++) {
+        poolshim_memory memory = i & 1 ? POOLSHIM_PINNED : POOLSHIM_DEVICE;
+        OK(cu.CtxSetCurrent(i & 2 ? slice : primary));
+        CUdeviceptr block = obtain(memory, MIB);
+        OK(cu.CtxSetCurrent(i & 4 ? slice : primary));
+        busy_stream busy = keep_busy(BRIEFLY);
+        OK(launch_fill(busy.stream, block, MIB, 1));
+        OK(release(memory, block));
+        SAME(has_finished(busy));
+        let_go(busy);
+    }
+#else
+    skip("needs the headers of CUDA 12.5");
+#endif
+}
