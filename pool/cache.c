@@ -122,11 +122,12 @@ static bool worth_lending(const pool_cache *cache, uint64_t size, uint64_t reque
     uint64_t waste = size - footprint;
     if (waste > budget_spare_waste(account, footprint))
         return false;
-    if (waste <= waste_allowed(&account->policy, request) ||
-        (is_growing(cache) && waste <= request))
+    if (waste <= waste_allowed(&account->policy, request))
         return true;
+    bool sizes_change = is_growing(cache) || account->replacement_misses >= MISSES_THAT_SHOW_CHURN;
     return account->policy.lends_when_full &&
-           account->idle_bytes > budget_idle(account, footprint, request);
+           ((sizes_change && waste <= request) ||
+            account->idle_bytes > budget_idle(account, footprint, request));
 }
 
 bool pool_accepts(const pool_policy *policy, uint64_t request) {
@@ -147,12 +148,17 @@ pool_block *pool_take(pool_cache *cache, uint64_t request, uint64_t now) {
     return block;
 }
 
-/* Buffers that are regrown again and again: each miss is a new size, at most a little below the
- * last, while a somewhat smaller block lies idle. */
+/* Several buffers grow a little out of step, and headroom puts a doubling between their misses. */
+static bool follows_on(uint64_t last_miss, uint64_t request) {
+    return request != last_miss && request + request / 8 > last_miss && request / 3 < last_miss;
+}
+
+/* Buffers that are regrown again and again: each miss follows on from the last, while a somewhat
+ * smaller block lies idle. */
 static void note_miss(pool_cache *cache, uint64_t request) {
     const pool_block *outgrown = cache->account->newest_idle;
-    bool keeps_up = request != cache->last_miss && request + request / 8 > cache->last_miss;
-    bool grew = keeps_up && outgrown && outgrown->size < request && outgrown->size >= request / 2;
+    bool grew = follows_on(cache->last_miss, request) && outgrown && outgrown->size < request &&
+                outgrown->size >= request / 2;
     cache->growth_streak = grew ? cache->growth_streak + 1 : 0;
     cache->last_miss = request;
     cache->account->replacement_misses += outgrown && !cache->account->allocations_since_free;

@@ -23,6 +23,8 @@ foreach group : scenario_groups
   test('scenarios ' + group, python, args: [run_scenarios, '--jobs', '2', group + '.c'],
        depends: scenario_needs, suite: 'preload', timeout: 180)
 endforeach
+test('scenarios sharing a process', python, args: [run_scenarios, '--jobs', '2', '--share-processes', 'shares'],
+     depends: scenario_needs, suite: 'preload', timeout: 180)
 test('scenarios under stress', python, args: [run_scenarios, '--jobs', '2', '--timeout', '90', 'stress'],
      depends: scenario_needs, suite: 'stress', timeout: 600)
 

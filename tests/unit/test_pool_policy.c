@@ -56,6 +56,20 @@ static void sizes_that_never_repeat_mostly_hit(void **state) {
     }
 }
 
+static void twice_the_size_is_lent_only_once_sizes_churn(void **state) {
+    (void)state;
+    for (memory_kind kind = KIND_DEVICE; kind <= KIND_PINNED; kind++) {
+        rig *used = rig_create(kind, NULL);
+        rig_free(used, rig_allocate(used, 4 * KIB));
+        assert_null(pool_take(used->caches, 2 * KIB, 0));
+        for (uint64_t size = 16 * KIB; size <= 16 * MIB; size *= 2)
+            rig_free(used, rig_allocate(used, size + KIB));
+        assert_null(pool_take(used->caches, KIB, 0));
+        assert_non_null(pool_take(used->caches, 2 * KIB, 0));
+        rig_destroy(used);
+    }
+}
+
 static void a_growing_buffer_mostly_hits(void **state) {
     (void)state;
     for (memory_kind kind = KIND_DEVICE; kind <= KIND_PINNED; kind++) {
@@ -99,6 +113,19 @@ static void more_blocks_of_one_size_get_no_headroom(void **state) {
     rig_free(pinned, rig_allocate(pinned, 3 * MIB));
     for (int i = 0; i < 20; i++)
         assert_int_equal(rig_allocate(pinned, 4 * MIB)->size, 4 * MIB);
+    rig_destroy(pinned);
+}
+
+static void unrelated_sizes_get_no_headroom(void **state) {
+    (void)state;
+    rig *pinned = rig_create(KIND_PINNED, NULL);
+    pool_block *smaller[6];
+    for (int i = 0; i < 6; i++)
+        smaller[i] = rig_allocate(pinned, 3 * KIB << 3 * i);
+    for (int i = 0; i < 6; i++) {
+        rig_free(pinned, smaller[i]);
+        assert_int_equal(rig_allocate(pinned, 4 * KIB << 3 * i)->size, 4 * KIB << 3 * i);
+    }
     rig_destroy(pinned);
 }
 
@@ -163,9 +190,11 @@ int main(void) {
         cmocka_unit_test(sizes_that_would_overflow_are_refused),
         cmocka_unit_test(just_over_a_power_of_two_wastes_little),
         cmocka_unit_test(sizes_that_never_repeat_mostly_hit),
+        cmocka_unit_test(twice_the_size_is_lent_only_once_sizes_churn),
         cmocka_unit_test(a_growing_buffer_mostly_hits),
         cmocka_unit_test(buffers_that_grow_side_by_side_mostly_hit),
         cmocka_unit_test(more_blocks_of_one_size_get_no_headroom),
+        cmocka_unit_test(unrelated_sizes_get_no_headroom),
         cmocka_unit_test(filling_the_card_wastes_next_to_nothing),
         cmocka_unit_test(a_block_takes_at_most_128_bytes_to_track),
         cmocka_unit_test(a_disowned_address_can_be_admitted_again),
