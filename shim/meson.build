@@ -17,6 +17,7 @@ shim_sources = files(
   'cache/request.c',
   'cache/reserve.c',
   'cache/shadow.c',
+  'cache/stream.c',
   'cache/teardown.c',
   'cache/tracked.c',
   'cache/wait.c',

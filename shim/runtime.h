@@ -11,6 +11,7 @@ typedef struct {
     bool inside; /* calls that reach a hook now go straight to the driver */
     const struct tag *tag;
     unsigned unrecorded_tags; /* pushed beyond the limits, so that pops still match */
+    uint64_t releases_seen;   /* by its last flush */
 } thread_state;
 
 extern _Thread_local thread_state this_thread __attribute__((tls_model("initial-exec")));

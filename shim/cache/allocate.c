@@ -7,6 +7,7 @@
 #include "shim/cache/miss.h"
 #include "shim/cache/ordered.h"
 #include "shim/cache/release.h"
+#include "shim/cache/stream.h"
 #include "shim/clock.h"
 #include "shim/profile/ledger.h"
 #include "shim/runtime.h"
@@ -19,7 +20,7 @@ static CUresult fill_device(context *pinned, CUdeviceptr address, uint64_t size,
     VISIT(visit, pinned);
     if (visit.status != CUDA_SUCCESS)
         return visit.status;
-    CUstream stream = context_stream(pinned);
+    CUstream stream = stream_of(pinned);
     CUresult status =
         stream ? driver.cuMemsetD8Async(address, value, size, stream) : CUDA_ERROR_OUT_OF_MEMORY;
     return status == CUDA_SUCCESS ? driver.cuStreamSynchronize(stream) : status;

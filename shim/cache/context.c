@@ -6,7 +6,6 @@
 #include "shim/cache/ordered.h"
 #include "shim/cache/teardown.h"
 #include "shim/lock.h"
-#include "shim/runtime.h"
 
 context *contexts;
 
@@ -120,10 +119,10 @@ void context_unpin(context *pinned) {
     unlock_state();
 }
 
-void context_each(void (*visit)(context *pinned, void *data), void *data) {
+static void visit_each(void (*visit)(context *pinned, void *data), void *data, bool closing_too) {
     lock_state();
     for (context *each = contexts; each; each = each->next) {
-        if (each->closing || each->role == CONTEXT_GREEN)
+        if ((closing_too ? each->is_ending : each->closing) || each->role == CONTEXT_GREEN)
             continue;
         each->pins++;
         unlock_state();
@@ -132,6 +131,14 @@ void context_each(void (*visit)(context *pinned, void *data), void *data) {
         each->pins--;
     }
     unlock_state();
+}
+
+void context_each(void (*visit)(context *pinned, void *data), void *data) {
+    visit_each(visit, data, false);
+}
+
+void context_each_alive(void (*visit)(context *pinned, void *data), void *data) {
+    visit_each(visit, data, true);
 }
 
 /* A context can end unseen, and its stream and events with it. */
@@ -160,27 +167,4 @@ context_visit context_enter(context *pinned) {
 void context_leave(context_visit *visit) {
     context_leave_unlocked(visit);
     pthread_mutex_unlock(&visit->context->backing_mutex);
-}
-
-CUstream context_stream(context *visited) {
-    if (!visited->stream &&
-        driver.cuStreamCreate(&visited->stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
-        visited->stream = NULL;
-    lock_state();
-    /* With ordered frees the stream has work pending, on which the pool's reuse depends. */
-    visited->frees_since_stream_use = visited->stream && config.free == FREE_SYNC;
-    unlock_state();
-    return visited->stream;
-}
-
-void context_complete_releases(context *visited) {
-    if (visited->has_pending_releases)
-        visited->has_pending_releases = driver.cuStreamSynchronize(visited->stream) != CUDA_SUCCESS;
-}
-
-void context_retire_stream(context *pinned) {
-    VISIT(visit, pinned);
-    if (visit.status == CUDA_SUCCESS && pinned->stream && !pinned->has_pending_releases &&
-        driver.cuStreamDestroy_v2(pinned->stream) == CUDA_SUCCESS)
-        pinned->stream = NULL;
 }

@@ -1,7 +1,8 @@
 /* The shim's record of a CUDA context, known by its id because a reset keeps the handle.
  *
  * A thread pins a context before it uses it without the state lock. Teardown marks it closing,
- * which bars new pins, and waits for the pins to go; so a pinned context stays alive and listed. */
+ * which bars new pins but a flush's,
+ * and waits for the pins to go; so a pinned context stays alive and listed. */
 #ifndef POOLSHIM_CONTEXT_H
 #define POOLSHIM_CONTEXT_H
 
@@ -35,11 +36,11 @@ struct context {
     context_role role;
 
     /* Under the state lock. */
-    bool closing;
+    bool closing, is_ending;     /* the second once the pins have gone */
     bool pool_blocks_are_barred; /* from reuse: the pool is retired */
     unsigned pins;
     unsigned frees_since_stream_use; /* 0 while there is no stream to retire */
-    uint64_t peer_devices;           /* bit n % 64: device n can reach this context's memory */
+    uint64_t peer_devices;           /* those that can reach this context's memory */
     shelf *shelves[SHELVES];
     pool_block *doomed;    /* evicted and not yet released; linked by bucket_next */
     pool_block *postponed; /* the same, for blocks whose release waits for the device */
@@ -49,8 +50,8 @@ struct context {
     /* Under the backing mutex. */
     pthread_mutex_t backing_mutex;
     CUstream stream;
-    bool has_pending_releases; /* on the stream */
-    CUevent probe;
+    CUevent probe, marker;
+    bool has_pending_releases; /* on the stream, ahead of the marker */
     CUmemoryPool pool;
     bool pool_is_retired, pool_is_exported, pool_is_lent, pool_failed;
     int pool_descriptor;
@@ -63,6 +64,10 @@ struct context {
 };
 
 extern context *contexts;
+
+static inline uint64_t device_bit(int device) {
+    return UINT64_C(1) << device % 64;
+}
 
 /* Under the state lock. */
 static inline context *context_find(unsigned long long id) {
@@ -84,6 +89,10 @@ void context_unpin(context *pinned);
 
 /* Calls `visit` on each open context, pinned and without the lock. Call it without the lock. */
 void context_each(void (*visit)(context *pinned, void *data), void *data);
+
+/* The same, and each closing one that is still alive. This delays a teardown, so it is for a flush.
+ */
+void context_each_alive(void (*visit)(context *pinned, void *data), void *data);
 
 /* The shim's own driver calls run inside a visit: with the context current, its backing mutex
  * held, and the thread in relaxed capture mode so that no capture notices them. */
@@ -111,15 +120,5 @@ void context_leave_unlocked(context_visit *visit);
 /* Makes the context current, if it is not, until context_restore(). */
 CUresult context_make_current(const context *pinned, bool *pushed);
 void context_restore(bool pushed);
-
-/* Within a visit: a non-blocking stream that never holds the program's work, or NULL. */
-CUstream context_stream(context *visited);
-
-/* Within a visit: has the driver take back what was freed on that stream. Waits if it is behind. */
-void context_complete_releases(context *visited);
-
-/* Beside a pool the stream slows every wait for the context, so an unused one is destroyed. */
-enum { FREES_BEFORE_STREAM_RETIRES = 1024 };
-void context_retire_stream(context *pinned);
 
 #endif

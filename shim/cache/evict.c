@@ -4,13 +4,14 @@
 #include "shim/cache/mempool.h"
 #include "shim/cache/ordered.h"
 #include "shim/cache/reserve.h"
+#include "shim/cache/stream.h"
 #include "shim/cache/wait.h"
 #include "shim/lock.h"
 
 /* A free that finds the device busy again releases this much or more all the same. */
 #define MOST_POSTPONED_BYTES (16 * MIB)
 
-uint64_t doomed_blocks, postponed_bytes, released_blocks;
+uint64_t doomed_blocks, postponed_bytes, completed_releases;
 static unsigned releases_under_way[CACHED_KIND_COUNT];
 
 static bool release_would_wait(const pool_block *block) {
@@ -82,7 +83,7 @@ static bool end_release(pool_block *block, CUresult status) {
     lock_state();
     block->marks &= (uint8_t)~MARK_RELEASING;
     releases_under_way[kind_of(block)]--;
-    released_blocks += is_gone;
+    completed_releases += is_gone;
     if (is_gone)
         pool_forget(&blocks, block);
     else
@@ -107,22 +108,18 @@ static CUresult free_without_waiting(const pool_block *block, CUstream stream) {
     return is_refused ? free_plainly(block) : status;
 }
 
-/* Memory freed in stream order returns when the driver sees that the stream got there. If the
- * stream is held up, the next wait or the housekeeper completes the job. */
 static bool release_doomed(context *pinned) {
     if (!has_blocks(&pinned->doomed))
         return true;
     VISIT(visit, pinned);
-    CUstream stream = visit.status == CUDA_SUCCESS ? context_stream(pinned) : NULL;
+    CUstream stream = visit.status == CUDA_SUCCESS ? stream_of(pinned) : NULL;
     if (!stream)
         return false;
     bool is_behind = context_stream_is_behind(pinned);
     bool released = true;
     for (pool_block *block; released && (block = begin_release(&pinned->doomed));)
         released = end_release(block, free_without_waiting(block, stream));
-    pinned->has_pending_releases = true;
-    if (!is_behind)
-        context_complete_releases(pinned);
+    stream_finish_releases(pinned, is_behind);
     mempool_note_release(pinned);
     return released;
 }

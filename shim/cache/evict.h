@@ -11,7 +11,8 @@
 
 /* These run under the state lock. */
 
-extern uint64_t doomed_blocks, postponed_bytes, released_blocks;
+extern uint64_t doomed_blocks, postponed_bytes;
+extern uint64_t completed_releases; /* of a block, or of a whole context */
 
 /* For an idle block, or one that the pool has just evicted. */
 void evict_block(pool_block *block);

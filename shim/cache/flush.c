@@ -6,8 +6,8 @@
 #include "shim/cache/mempool.h"
 #include "shim/cache/ordered.h"
 #include "shim/cache/reserve.h"
+#include "shim/cache/stream.h"
 #include "shim/cache/teardown.h"
-#include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/profile/ledger.h"
@@ -21,16 +21,17 @@ typedef struct {
     int device;
     uint64_t keep;
     bool out_of_memory;
+    bool awaits_teardown; /* only once a flush alone has not been enough */
     bool gave_back;
 } flush;
 
-/* The mutex also makes this wait for another thread that is releasing the doomed blocks. */
 static bool empty_pool(context *pinned) {
     VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS)
+    if (visit.status != CUDA_SUCCESS || !pinned->pool)
         return false;
     uint64_t reserved = mempool_reserved(pinned);
-    context_complete_releases(pinned);
+    if (reserved)
+        stream_prompt_driver(pinned);
     mempool_trim(pinned, TRIM_ALL);
     return mempool_reserved(pinned) < reserved;
 }
@@ -42,6 +43,7 @@ static void flush_context(context *pinned, void *data) {
         asked->gave_back |= !asked->keep && reserve_release(pinned);
     } else if (asked->device == ALL_DEVICES || asked->device == pinned->device) {
         evict_release_all(pinned, KIND_DEVICE);
+        asked->gave_back |= stream_await_releases(pinned);
         asked->gave_back |= empty_pool(pinned);
     }
 }
@@ -51,11 +53,9 @@ static bool is_flushed_by(const flush *asked, const book *candidate) {
            (asked->device == ALL_DEVICES || asked->device == candidate->totals.device);
 }
 
-/* Returns the count of released blocks from which to measure the flush's effect. */
-static uint64_t evict_idle(flush *asked) {
+static void evict_idle(flush *asked) {
     uint64_t now = clock_precise();
     lock_state();
-    uint64_t released_before = released_blocks;
     for (book *each = books; each; each = each->next) {
         if (!is_flushed_by(asked, each) || each->account.idle_bytes <= asked->keep)
             continue;
@@ -67,47 +67,51 @@ static uint64_t evict_idle(flush *asked) {
             ledger_flushed(each, now);
     }
     unlock_state();
-    return released_before;
+}
+
+/* Whether any thread has given memory back since this one last asked. */
+static bool memory_went_back(void) {
+    lock_state();
+    bool went_back = this_thread.releases_seen != completed_releases;
+    this_thread.releases_seen = completed_releases;
+    unlock_state();
+    return went_back;
 }
 
 static bool run_flush(flush asked) {
     if (asked.kind == KIND_PINNED)
         ordered_drain();
-    uint64_t released_before = evict_idle(&asked);
-    context_each(flush_context, &asked);
+    evict_idle(&asked);
+    context_each_alive(flush_context, &asked);
     lock_state();
     /* Another thread may have taken the blocks that this one needs gone, or their context. */
     evict_await_releases(asked.kind);
-    asked.gave_back |= asked.out_of_memory && teardown_await();
-    asked.gave_back |= released_blocks != released_before;
+    if (asked.awaits_teardown)
+        teardown_await(asked.device == ALL_DEVICES ? UINT64_MAX : device_bit(asked.device));
     unlock_state();
     return asked.gave_back;
 }
 
-bool flush_idle(memory_kind kind, int device, uint64_t keep) {
-    return run_flush((flush){.kind = kind, .device = device, .keep = keep});
+void flush_idle(memory_kind kind, int device, uint64_t keep) {
+    run_flush((flush){.kind = kind, .device = device, .keep = keep});
 }
 
 bool flush_for_retry(memory_kind kind, int device, unsigned attempt) {
     if (attempt >= MOST_RETRIES || config.mode != MODE_CACHE)
         return false;
-    flush asked = {.kind = kind == KIND_PINNED ? KIND_PINNED : KIND_DEVICE,
-                   .device = device,
-                   .out_of_memory = true};
-    if (kind == KIND_PINNED)
-        asked.device = ALL_DEVICES;
+    bool is_pinned = kind == KIND_PINNED;
+    bool gave_back = run_flush((flush){.kind = is_pinned ? KIND_PINNED : KIND_DEVICE,
+                                       .device = is_pinned ? ALL_DEVICES : device,
+                                       .out_of_memory = true,
+                                       .awaits_teardown = attempt > 0});
     /* The first refusal may have come just before another thread's release. */
-    return run_flush(asked) || !attempt;
+    return memory_went_back() || gave_back || !attempt;
 }
 
 bool flush_pinned_without_waiting(void) {
-    uint64_t released_before =
-        evict_idle(&(flush){.kind = KIND_PINNED, .device = ALL_DEVICES, .out_of_memory = true});
+    evict_idle(&(flush){.kind = KIND_PINNED, .device = ALL_DEVICES, .out_of_memory = true});
     evict_release(NULL);
-    lock_state();
-    bool gave_back = released_blocks != released_before;
-    unlock_state();
-    return gave_back;
+    return memory_went_back();
 }
 
 typedef struct {
@@ -118,13 +122,16 @@ typedef struct {
 static void trim_if_idle(context *pinned, void *data) {
     const sweep *due = data;
     VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS || context_stream_is_behind(pinned))
+    if (visit.status != CUDA_SUCCESS)
         return;
-    context_complete_releases(pinned);
+    stream_collect_releases(pinned);
     uint64_t since = pinned->pool_untrimmed_since;
-    if (since && (due->blocks_expired ||
-                  minus_or_zero(due->now, since) >= config.cache[KIND_DEVICE].idle_time_ns))
-        mempool_trim(pinned, TRIM_IDLE);
+    bool is_due = due->blocks_expired ||
+                  minus_or_zero(due->now, since) >= config.cache[KIND_DEVICE].idle_time_ns;
+    if (!since || !is_due || pinned->has_pending_releases)
+        return;
+    stream_prompt_driver(pinned);
+    mempool_trim(pinned, TRIM_IDLE);
 }
 
 uint64_t flush_expired(uint64_t now) {

@@ -8,13 +8,13 @@
 enum { ALL_DEVICES = -2 };
 
 /* Releases idle memory until each book of this kind keeps at most `keep` bytes, and trims the
- * pools. May wait. True if anything was given back. */
-bool flush_idle(memory_kind kind, int device, uint64_t keep);
+ * pools. May wait. */
+void flush_idle(memory_kind kind, int device, uint64_t keep);
 
 /* After the driver's `attempt`th refusal: flushes, and says whether to try again. */
 bool flush_for_retry(memory_kind kind, int device, unsigned attempt);
 
-/* Gives back the idle pinned memory whose context is quiet. True if there was any. */
+/* Gives back the idle pinned memory whose context is quiet. Says whether to try again. */
 bool flush_pinned_without_waiting(void);
 
 /* Repeats `call` while it runs out of memory and `made_room`, which may use `attempt`, holds. */

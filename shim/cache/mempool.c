@@ -7,6 +7,7 @@
 #include "shim/cache/block.h"
 #include "shim/cache/evict.h"
 #include "shim/cache/ordered.h"
+#include "shim/cache/stream.h"
 #include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
@@ -98,9 +99,7 @@ static bool would_wait(context *visited) {
 static void put_back(context *visited, CUdeviceptr address, CUstream stream, uint64_t keep) {
     if (driver.cuMemFreeAsync(address, stream) != CUDA_SUCCESS)
         driver.cuMemFree_v2(address);
-    visited->has_pending_releases = true;
-    if (!ordered_is_in_force())
-        context_complete_releases(visited);
+    stream_finish_releases(visited, false);
     driver.cuMemPoolTrimTo(visited->pool, keep);
 }
 
@@ -153,7 +152,7 @@ static bool create(context *visited, CUstream stream) {
 
 CUmemoryPool mempool_lend(context *visited) {
     if (!visited->pool && !visited->pool_failed) {
-        CUstream stream = context_stream(visited);
+        CUstream stream = stream_of(visited);
         if (stream)
             create(visited, stream);
     }
@@ -183,7 +182,7 @@ mempool_grant mempool_obtain(context *visited, uint64_t size, bool last_resort) 
                     : !suits_pool(visited, size, cap))
         return refused;
     bool is_first = !visited->pool;
-    CUstream stream = would_wait(visited) ? NULL : context_stream(visited);
+    CUstream stream = would_wait(visited) ? NULL : stream_of(visited);
     if (!stream || (is_first && (!create(visited, stream) || visited->pool_is_retired)))
         return refused;
     uint64_t before = mempool_reserved(visited);

@@ -3,6 +3,7 @@
 #include "shim/cache/block.h"
 #include "shim/cache/capture.h"
 #include "shim/cache/evict.h"
+#include "shim/cache/stream.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/runtime.h"
@@ -51,8 +52,8 @@ void ordered_settle(void) {
 
 static CUevent create_event(context *visited) {
     CUevent event = NULL;
-    bool created = context_stream(visited) &&
-                   driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
+    bool created =
+        stream_of(visited) && driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
     return created ? event : NULL;
 }
 

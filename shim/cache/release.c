@@ -5,6 +5,7 @@
 #include "shim/cache/evict.h"
 #include "shim/cache/mempool.h"
 #include "shim/cache/ordered.h"
+#include "shim/cache/stream.h"
 #include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
@@ -112,7 +113,7 @@ static __attribute__((noinline)) void do_chores(context *pinned, bool waited, si
     if (must_release)
         evict_release(waited ? pinned : NULL);
     if (retires_stream)
-        context_retire_stream(pinned);
+        stream_retire(pinned);
     uint64_t spent = clock_precise() - start;
     lock_state();
     ledger_paid(payer, spent);

@@ -19,11 +19,8 @@
 /* Its holder alone sets `closing`, and alone removes contexts from the list. */
 static pthread_mutex_t teardown_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* Under the state lock. */
-static enum { NO_TEARDOWN, AWAITING_PINS, ENDING } phase;
-
-/* Pins go at once, unless the thread that is waiting holds one. */
-#define LONGEST_WAIT_FOR_PINS (100 * MILLISECOND)
+/* Under the state lock: those of the contexts whose teardown has no more pins to wait for. */
+static uint64_t ending_devices;
 
 typedef struct {
     CUcontext handle; /* NULL selects by device */
@@ -38,25 +35,30 @@ static bool selects(selection chosen, const context *candidate) {
     return candidate->handle == chosen.handle && !(chosen.spares && candidate->id == chosen.spared);
 }
 
+static bool is_any_closing_context_pinned(void) {
+    const context *each = contexts;
+    while (each && !(each->closing && each->pins))
+        each = each->next;
+    return each;
+}
+
 static void begin_closing(selection chosen) {
     pthread_mutex_lock(&teardown_mutex);
     lock_state();
-    phase = AWAITING_PINS;
     for (context *each = contexts; each; each = each->next)
         each->closing = selects(chosen, each);
-    for (context *each = contexts; each; each = each->next)
-        for (unsigned attempt = 0; each->closing && each->pins; attempt++)
-            yield_state(attempt);
-    phase = ENDING;
+    for (unsigned attempt = 0; is_any_closing_context_pinned(); attempt++)
+        yield_state(attempt);
+    for (context *each = contexts; each; each = each->next) {
+        each->is_ending = each->closing;
+        ending_devices |= each->closing ? device_bit(each->device) : 0;
+    }
     unlock_state();
 }
 
-bool teardown_await(void) {
-    uint64_t deadline = clock_precise() + LONGEST_WAIT_FOR_PINS;
-    unsigned attempt = 0;
-    while (phase == ENDING || (phase == AWAITING_PINS && clock_precise() < deadline))
-        yield_state(attempt++);
-    return attempt;
+void teardown_await(uint64_t devices) {
+    for (unsigned attempt = 0; ending_devices & devices; attempt++)
+        yield_state(attempt);
 }
 
 typedef struct {
@@ -104,6 +106,7 @@ static pool_block *forget_context(context *ended) {
             shadow_clear(ended->shelves[i]);
     ledger_context_ended(ended, progress.now);
     unlist(ended);
+    completed_releases++;
     unlock_state();
     return progress.pool_memory;
 }
@@ -169,11 +172,12 @@ static void finish_closing(fate outcome) {
             continue;
         }
         lock_state();
-        closing->closing = false;
+        closing->closing = closing->is_ending = false;
         unlock_state();
     }
     lock_state();
-    phase = NO_TEARDOWN;
+    completed_releases += ending_devices != 0;
+    ending_devices = 0;
     unlock_state();
     pthread_mutex_unlock(&teardown_mutex);
 }

@@ -11,8 +11,8 @@ void teardown_predecessors(CUcontext handle, unsigned long long id);
  * `end` is NULL if the call has been made already. */
 CUresult teardown_primary(CUresult (*end)(CUdevice), CUdevice device);
 
-/* Under the state lock. Waits for another thread's teardown, which takes idle memory with it that
- * no flush can reach meanwhile. False if there was none. */
-bool teardown_await(void);
+/* Under the state lock. Waits while a context on one of these devices is ending, and taking idle
+ * memory with it that no flush can reach. The caller may hold pins. */
+void teardown_await(uint64_t devices);
 
 #endif

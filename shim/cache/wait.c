@@ -78,9 +78,12 @@ HOOK(cuCtxWaitEvent, (CUcontext waiting, CUevent event)) {
     return status;
 }
 
+bool context_may_be_fenced(const context *visited) {
+    return atomic_load(&program_fences_contexts) || atomic_load(&visited->fence);
+}
+
 bool context_stream_is_behind(context *visited) {
-    bool may_be_fenced = atomic_load(&program_fences_contexts) || atomic_load(&visited->fence);
-    return may_be_fenced && !probe_shows_quiet(visited);
+    return context_may_be_fenced(visited) && !probe_shows_quiet(visited);
 }
 
 typedef struct {
@@ -92,7 +95,7 @@ typedef struct {
 
 static void wait_for_other(context *other, void *data) {
     survey *others = data;
-    if (other == others->owner || !(others->devices >> other->device % 64 & 1))
+    if (other == others->owner || !(others->devices & device_bit(other->device)))
         return;
     if (others->found_busy)
         *others->found_busy = *others->found_busy || !context_is_quiet(other);

@@ -21,8 +21,12 @@ CUresult wait_during_capture(const context *pinned);
 /* Whether the context has no work pending. Never waits; false while a capture is open. */
 bool context_is_quiet(context *pinned);
 
-/* Within a visit: whether a wait on the whole context, the program's or an ordered free's, may be
- * holding up the shim's stream. Asking the stream does not tell: an empty one is always ready. */
+/* Within a visit: whether the program or an ordered free has ever made a whole context wait. If
+ * not, neither can before the visit ends. */
+bool context_may_be_fenced(const context *visited);
+
+/* Within a visit: whether such a fence may be holding up the shim's stream now. Asking the stream
+ * does not tell: an empty one is always ready. */
 bool context_stream_is_behind(context *visited);
 
 #endif

@@ -6,7 +6,7 @@
 #include "shim/cache/block.h"
 #include "shim/cache/evict.h"
 #include "shim/cache/mempool.h"
-#include "shim/cache/wait.h"
+#include "shim/cache/stream.h"
 #include "shim/intercept/hook.h"
 #include "shim/lock.h"
 
@@ -33,7 +33,9 @@ static void mark(uint64_t *set, const pool_block *block, uint64_t unit) {
 static void count_block(pool_block *block, void *data) {
     census *seen = data;
     bool live = block->state == POOL_LIVE;
-    if (shelf_of(block)->book->payer != seen->device || block->marks & MARK_RELEASING)
+    const context *owner = shelf_of(block)->context;
+    bool may_be_gone = block->marks & MARK_RELEASING || (owner && owner->is_ending);
+    if (shelf_of(block)->book->payer != seen->device || may_be_gone)
         return;
     if (block->origin == ORIGIN_MEMPOOL || block->origin == ORIGIN_STREAM) {
         if (live)
@@ -59,8 +61,7 @@ static void add_pool(context *pinned, void *data) {
     VISIT(visit, pinned);
     if (visit.status != CUDA_SUCCESS)
         return;
-    if (pinned->has_pending_releases && !context_stream_is_behind(pinned))
-        context_complete_releases(pinned);
+    stream_collect_releases(pinned);
     if (pinned->pool_is_exported)
         return;
     pools->reserved += mempool_reserved(pinned);
@@ -95,20 +96,25 @@ static pool_totals survey_pools(int device) {
 typedef struct {
     CUresult status;
     uint64_t reclaimable;
-    bool is_settled; /* nothing went back between the driver's count and the shim's */
+    bool is_settled; /* nothing came or went between the driver's count and the shim's */
 } measurement;
+
+static uint64_t held_by(const book *device) {
+    return device->account.live_bytes + device->account.idle_bytes;
+}
 
 static measurement measure(const book *device, size_t *free_bytes, size_t *total_bytes) {
     lock_state();
-    uint64_t released_before = released_blocks;
+    uint64_t released_before = completed_releases;
+    uint64_t held_before = held_by(device);
     unlock_state();
     pool_totals before = survey_pools(device->totals.device);
     measurement taken = {.status = driver.cuMemGetInfo_v2(free_bytes, total_bytes)};
     pool_totals pools = survey_pools(device->totals.device);
     lock_state();
     taken.reclaimable = reclaimable(device, pools);
-    taken.is_settled = released_blocks == released_before && !evict_is_releasing(KIND_DEVICE) &&
-                       pools.reserved == before.reserved;
+    taken.is_settled = completed_releases == released_before && !evict_is_releasing(KIND_DEVICE) &&
+                       held_by(device) == held_before && pools.reserved == before.reserved;
     unlock_state();
     return taken;
 }

@@ -150,6 +150,7 @@
     X(cuCtxSynchronize_v2, (CUcontext)) \
     X(cuCtxRecordEvent, (CUcontext, CUevent)) \
     X(cuEventCreate, (CUevent *, unsigned)) \
+    X(cuEventRecord, (CUevent, CUstream)) \
     X(cuEventQuery, (CUevent)) \
     X(cuEventSynchronize, (CUevent)) \
     X(cuEventDestroy_v2, (CUevent)) \

@@ -87,7 +87,7 @@ static bool shares_device(const context *accessor) {
 }
 
 static void mirror(context *owner, const context *accessor, bool enabled) {
-    uint64_t bit = UINT64_C(1) << accessor->device % 64;
+    uint64_t bit = device_bit(accessor->device);
     lock_state();
     bool changes = enabled || !shares_device(accessor);
     if (changes)

@@ -214,6 +214,14 @@ API_SCENARIO(api_inside_a_capture) {
     OK(cu.StreamDestroy(stream));
 }
 
+API_SCENARIO(api_reset_leaves_the_whole_card, .own_process = true, .whole_card = true) {
+    void *block;
+    size_t nearly_all = truly_free() - 256 * MIB;
+    OK(poolshim_malloc_async(&block, GIB, new_stream(), NULL, 0));
+    OK(poolshim_reset());
+    device_block(nearly_all);
+}
+
 API_SCENARIO(api_reset_frees_only_its_own) {
     void *scratch, *kept[2];
     CUdeviceptr own = device_block(MIB), own_async;

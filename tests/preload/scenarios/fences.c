@@ -108,12 +108,52 @@ SCENARIO(memory_evicted_behind_a_fence_is_free_once_it_passes, .own_process = tr
     COMPARE(llabs((long long)(reported_free() + 600 * MIB - before)), <=, SLACK);
 }
 
+SCENARIO(free_memory_is_right_beside_a_kernel_after_an_old_fence, .own_process = true,
+         .whole_card = true, .skip = "mempool") {
+    let_go(fence_behind_a_kernel(UNTIL_LET_GO));
+    size_t before = reported_free();
+    warm(POOLSHIM_DEVICE, 500 * MIB);
+    busy_stream busy = keep_busy(UNTIL_LET_GO);
+    device_block(600 * MIB);
+    sleep_ms(10);
+    COMPARE(llabs((long long)(reported_free() + 600 * MIB - before)), <=, SLACK);
+    CHECK(!has_finished(busy));
+    let_go(busy);
+}
+
+static void *allocate_most_of_a_gibibyte(void *unused) {
+    OK(cu.CtxSetCurrent(primary));
+    device_block(800 * MIB);
+    return unused;
+}
+
+SCENARIO(malloc_that_waits_for_a_fence_holds_up_no_other_thread, .own_process = true,
+         .whole_card = true, .skip = "mempool") {
+    device_block(truly_free() - GIB);
+    warm(POOLSHIM_DEVICE, 500 * MIB);
+    busy_stream busy = fence_behind_a_kernel(UNTIL_LET_GO);
+    pthread_t thread = start_thread(allocate_most_of_a_gibibyte, NULL);
+    sleep_ms(BRIEFLY);
+    fence_behind(primary);
+    reported_free();
+    device_block(4 * KIB);
+    CHECK(!has_finished(busy));
+    let_go(busy);
+    OK(pthread_join(thread, NULL));
+}
+
 static atomic_bool stopping;
-static atomic_uint misses;
+static atomic_uint turns;
+
+static void check_turns_pass(busy_stream busy) {
+    for (unsigned before = turns; turns - before < 2;)
+        CHECK(!has_finished(busy));
+    CHECK(!has_finished(busy));
+}
 
 static void *keep_missing(void *unused) {
     OK(cu.CtxSetCurrent(primary));
-    for (CUstream stream = new_stream(); !stopping; misses++)
+    for (CUstream stream = new_stream(); !stopping; turns++)
         OK(cu.MemFreeAsync(device_block(512), stream));
     return unused;
 }
@@ -123,8 +163,29 @@ SCENARIO(fence_arrives_during_a_miss, .own_process = true, .simulated = true, .s
     pthread_t thread = start_thread(keep_missing, NULL);
     for (double end = seconds() + 3; seconds() < end; usleep(100)) {
         busy_stream busy = fence_behind_a_kernel(UNTIL_LET_GO);
-        for (unsigned before = misses; misses - before < 2;)
-            CHECK(!has_finished(busy));
+        check_turns_pass(busy);
+        let_go(busy);
+        OK(cu.CtxSynchronize());
+    }
+    stopping = true;
+    OK(pthread_join(thread, NULL));
+}
+
+static void *keep_asking(void *unused) {
+    OK(cu.CtxSetCurrent(primary));
+    for (; !stopping; turns++)
+        reported_free();
+    return unused;
+}
+
+SCENARIO(ordered_free_arrives_during_a_query, .simulated = true, .stress = true, .only = "ordered",
+         .environment = "POOLSHIM_MAX_CACHED=0") {
+    pthread_t thread = start_thread(keep_asking, NULL);
+    for (double end = seconds() + 3; seconds() < end;) {
+        CUdeviceptr block = device_block(4 * KIB);
+        busy_stream busy = keep_busy(UNTIL_LET_GO);
+        OK(cu.MemFree(block));
+        check_turns_pass(busy);
         let_go(busy);
         OK(cu.CtxSynchronize());
     }

@@ -90,6 +90,63 @@ SCENARIO(second_device_starts_while_a_context_closes, .simulated = true,
     OK(pthread_join(thread, NULL));
 }
 
+SCENARIO(flush_does_not_wait_for_another_devices_teardown, .simulated = true,
+         .environment = "SIM_DEVICES=2", .only = "bare auto") {
+    CUcontext other;
+    CUdeviceptr block;
+    busy_stream busy;
+    size_t nearly_all = truly_free() - 256 * MIB;
+    warm(POOLSHIM_DEVICE, GIB);
+    OK(cu.CtxCreate(&other, 0, 1));
+    pthread_t thread = begin_destroying(other, &busy);
+    device_block(nearly_all);
+    EQUAL(cu.MemAlloc(&block, GIB), CUDA_ERROR_OUT_OF_MEMORY);
+    CHECK(!has_finished(busy));
+    OK(pthread_join(thread, NULL));
+}
+
+/* The shim takes each release for the last, and so closes the context under the malloc. */
+static void *release_what_the_shim_never_saw_retained(void *unused) {
+    for (CUcontext again; !stopping; usleep(50)) {
+        OK(raw.DevicePrimaryCtxRetain(&again, 0));
+        OK(cu.DevicePrimaryCtxRelease(0));
+    }
+    return unused;
+}
+
+SCENARIO(flush_reaches_a_context_that_is_closing, .simulated = true, .own_process = true,
+         .stress = true, .only = "bare auto") {
+    size_t nearly_all = truly_free() - 256 * MIB;
+    pthread_t thread = start_thread(release_what_the_shim_never_saw_retained, NULL);
+    for (double end = seconds() + 2; seconds() < end;) {
+        warm(POOLSHIM_DEVICE, 800 * MIB);
+        warm(POOLSHIM_DEVICE, nearly_all);
+    }
+    stopping = true;
+    OK(pthread_join(thread, NULL));
+}
+
+static void *cycle_contexts_with_idle_memory(void *unused) {
+    for (CUcontext other; !stopping;) {
+        OK(cu.CtxCreate(&other, 0, 0));
+        warm(POOLSHIM_DEVICE, GIB);
+        usleep(300);
+        OK(cu.CtxDestroy(other));
+    }
+    return unused;
+}
+
+SCENARIO(free_memory_counts_another_contexts_blocks_only_once, .simulated = true,
+         .own_process = true, .stress = true, .only = "bare auto") {
+    device_block(4 * GIB);
+    size_t most = reported_free();
+    pthread_t thread = start_thread(cycle_contexts_with_idle_memory, NULL);
+    for (double end = seconds() + 2; seconds() < end;)
+        COMPARE(reported_free(), <=, most);
+    stopping = true;
+    OK(pthread_join(thread, NULL));
+}
+
 /* A green context's streams work on the primary context's memory. */
 SCENARIO(free_waits_for_a_green_context, .own_process = true) {
 #if CUDA_VERSION >= 12050

@@ -1,0 +1,81 @@
+#include "shim/cache/stream.h"
+
+#include "shim/cache/wait.h"
+#include "shim/clock.h"
+#include "shim/lock.h"
+#include "shim/runtime.h"
+
+/* A stream that nothing holds up reaches its marker in microseconds. */
+#define LONGEST_POLL MILLISECOND
+
+CUstream stream_of(context *visited) {
+    if (!visited->stream &&
+        driver.cuStreamCreate(&visited->stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
+        visited->stream = NULL;
+    lock_state();
+    /* With ordered frees the stream has work pending, on which the pool's reuse depends. */
+    visited->frees_since_stream_use = visited->stream && config.free == FREE_SYNC;
+    unlock_state();
+    return visited->stream;
+}
+
+static bool place_marker(context *visited) {
+    if (!visited->marker &&
+        driver.cuEventCreate(&visited->marker, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        visited->marker = NULL;
+    return visited->marker &&
+           driver.cuEventRecord(visited->marker, visited->stream) == CUDA_SUCCESS;
+}
+
+static bool reaches_marker(const context *visited, uint64_t patience) {
+    uint64_t deadline = clock_precise() + patience;
+    CUresult status;
+    do
+        status = driver.cuEventQuery(visited->marker);
+    while (status == CUDA_ERROR_NOT_READY && clock_precise() < deadline);
+    return status == CUDA_SUCCESS && driver.cuEventSynchronize(visited->marker) == CUDA_SUCCESS;
+}
+
+/* Without a marker, waiting is better than losing the memory. */
+void stream_finish_releases(context *visited, bool is_behind) {
+    if (context_may_be_fenced(visited) && place_marker(visited))
+        visited->has_pending_releases = !reaches_marker(visited, is_behind ? 0 : LONGEST_POLL);
+    else
+        driver.cuStreamSynchronize(visited->stream);
+}
+
+void stream_collect_releases(context *visited) {
+    if (visited->has_pending_releases)
+        visited->has_pending_releases = !reaches_marker(visited, 0);
+}
+
+/* The wait is made without the mutex: the fence may depend on a thread that needs it. */
+bool stream_await_releases(context *pinned) {
+    pthread_mutex_lock(&pinned->backing_mutex);
+    CUevent marker = pinned->has_pending_releases ? pinned->marker : NULL;
+    pthread_mutex_unlock(&pinned->backing_mutex);
+    if (!marker)
+        return false;
+    VISIT_UNLOCKED(visit, pinned);
+    if (visit.status != CUDA_SUCCESS || driver.cuEventSynchronize(marker) != CUDA_SUCCESS)
+        return false;
+    pthread_mutex_lock(&pinned->backing_mutex);
+    stream_collect_releases(pinned);
+    pthread_mutex_unlock(&pinned->backing_mutex);
+    return true;
+}
+
+void stream_prompt_driver(context *visited) {
+    stream_collect_releases(visited);
+    if (visited->has_pending_releases || !stream_of(visited))
+        return;
+    stream_finish_releases(visited, false);
+    visited->has_pending_releases = false; /* there is nothing ahead of this marker */
+}
+
+void stream_retire(context *pinned) {
+    VISIT(visit, pinned);
+    if (visit.status == CUDA_SUCCESS && pinned->stream &&
+        driver.cuStreamDestroy_v2(pinned->stream) == CUDA_SUCCESS)
+        pinned->stream = NULL;
+}
