@@ -30,8 +30,6 @@ static bool empty_pool(context *pinned) {
     if (visit.status != CUDA_SUCCESS || !pinned->pool)
         return false;
     uint64_t reserved = mempool_reserved(pinned);
-    if (reserved)
-        stream_prompt_driver(pinned);
     mempool_trim(pinned, TRIM_ALL);
     return mempool_reserved(pinned) < reserved;
 }
@@ -128,10 +126,8 @@ static void trim_if_idle(context *pinned, void *data) {
     uint64_t since = pinned->pool_untrimmed_since;
     bool is_due = due->blocks_expired ||
                   minus_or_zero(due->now, since) >= config.cache[KIND_DEVICE].idle_time_ns;
-    if (!since || !is_due || pinned->has_pending_releases)
-        return;
-    stream_prompt_driver(pinned);
-    mempool_trim(pinned, TRIM_IDLE);
+    if (since && is_due && !pinned->has_pending_releases)
+        mempool_trim(pinned, TRIM_IDLE);
 }
 
 uint64_t flush_expired(uint64_t now) {

@@ -65,14 +65,6 @@ bool stream_await_releases(context *pinned) {
     return true;
 }
 
-void stream_prompt_driver(context *visited) {
-    stream_collect_releases(visited);
-    if (visited->has_pending_releases || !stream_of(visited))
-        return;
-    stream_finish_releases(visited, false);
-    visited->has_pending_releases = false; /* there is nothing ahead of this marker */
-}
-
 void stream_retire(context *pinned) {
     VISIT(visit, pinned);
     if (visit.status == CUDA_SUCCESS && pinned->stream &&

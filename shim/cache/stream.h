@@ -20,9 +20,6 @@ void stream_collect_releases(context *visited);
 /* Waits for them instead, and for a thread that is making some. False if none was held up. */
 bool stream_await_releases(context *pinned);
 
-/* Makes the driver notice frees that have finished on any stream, the program's too. */
-void stream_prompt_driver(context *visited);
-
 /* Beside a pool the stream slows every wait for the context, so an unused one is destroyed. */
 enum { FREES_BEFORE_STREAM_RETIRES = 1024 };
 void stream_retire(context *pinned);

@@ -1,7 +1,8 @@
 /* Memory pools and the stream-ordered calls.
  *
- * A pool reserves 32 MiB chunks and can give back only those that hold no block, and only once the
- * host has waited since they emptied. It belongs to a device, so it outlives every context. */
+ * A pool reserves 32 MiB chunks and can give back only those that hold no block. After a free in
+ * stream order the host must also have waited: here for anything, on a card for that very stream.
+ * A pool belongs to a device, so it outlives every context. */
 #include <unistd.h>
 
 #include "tests/sim/driver.h"
@@ -107,8 +108,12 @@ static void unlist_freed(block *memory) {
 void mempool_take_back(block *memory) {
     CUmemoryPool pool = memory->pool;
     unlist_freed(memory);
-    if (memory->home)
+    if (memory->home) {
+        uint64_t busy = memory->home->busy_bytes;
         heap_give(memory->home, memory->span.start, memory->footprint);
+        if (!memory->is_freed)
+            pool->unobserved -= smaller(pool->unobserved, busy - memory->home->busy_bytes);
+    }
     pool->used -= memory->footprint;
     mempools_unsettled = true;
     dispose_if_done(pool);
@@ -237,11 +242,11 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
     TRY(capture_check_stream(stream));
     TRY(capture_check_unsafe_call());
     VALID(memory && memory->kind != PINNED && memory->kind != MANAGED);
+    memory->is_freed = true;
     if (memory->kind == POOLED && !work_is_pending(work_in_stream(stream))) {
         block_release(memory);
         return CUDA_SUCCESS;
     }
-    memory->is_freed = true;
     if (memory->kind == POOLED) {
         memory->freed_in = stream->id;
         memory->next_freed = memory->pool->freed;

@@ -284,14 +284,11 @@ SCENARIO(free_memory_is_steady_while_blocks_expire, .whole_card = true,
     }
 }
 
-/* No host wait tells the driver that the free has finished. */
 SCENARIO(pool_block_freed_in_a_stream_can_be_had_again, .own_process = true, .whole_card = true) {
-    CUresult (*query)(CUstream) = symbol(driver_library, "cuStreamQuery");
     CUstream stream = new_stream();
     size_t nearly_all = truly_free() - SLACK;
     OK(cu.MemFreeAsync(device_block(60 * MIB), stream));
-    while (query(stream) == CUDA_ERROR_NOT_READY)
-        continue;
+    OK(cu.StreamSynchronize(stream));
     device_block(nearly_all);
 }
 
