@@ -15,17 +15,6 @@
 /* A NaN in every floating-point format, and -1 in every integer one. */
 enum { POISON = 0xFF };
 
-static CUresult fill_device(context *pinned, CUdeviceptr address, uint64_t size,
-                            unsigned char value) {
-    VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS)
-        return visit.status;
-    CUstream stream = stream_of(pinned);
-    CUresult status =
-        stream ? driver.cuMemsetD8Async(address, value, size, stream) : CUDA_ERROR_OUT_OF_MEMORY;
-    return status == CUDA_SUCCESS ? driver.cuStreamSynchronize(stream) : status;
-}
-
 CUresult allocate_fill(memory_kind kind, CUdeviceptr address, uint64_t size, unsigned char value) {
     if (kind == KIND_PINNED) {
         memset(host_pointer(address), value, size);
@@ -34,7 +23,7 @@ CUresult allocate_fill(memory_kind kind, CUdeviceptr address, uint64_t size, uns
     context *current = context_pin_current();
     if (!current)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = fill_device(current, address, size, value);
+    CUresult status = stream_fill(current, address, size, value);
     context_unpin(current);
     return status;
 }

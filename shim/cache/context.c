@@ -125,10 +125,12 @@ static void visit_each(void (*visit)(context *pinned, void *data), void *data, b
         if ((closing_too ? each->is_ending : each->closing) || each->role == CONTEXT_GREEN)
             continue;
         each->pins++;
+        each->flush_pins += closing_too;
         unlock_state();
         visit(each, data);
         lock_state();
         each->pins--;
+        each->flush_pins -= closing_too;
     }
     unlock_state();
 }

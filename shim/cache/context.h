@@ -36,9 +36,9 @@ struct context {
     context_role role;
 
     /* Under the state lock. */
-    bool closing, is_ending;     /* the second once the pins have gone */
-    bool pool_blocks_are_barred; /* from reuse: the pool is retired */
-    unsigned pins;
+    bool closing, is_ending;         /* the second once only flushes' pins are left */
+    bool pool_blocks_are_barred;     /* from reuse: the pool is retired */
+    unsigned pins, flush_pins;       /* the second are among the first */
     unsigned frees_since_stream_use; /* 0 while there is no stream to retire */
     uint64_t peer_devices;           /* those that can reach this context's memory */
     shelf *shelves[SHELVES];

@@ -99,7 +99,7 @@ static bool would_wait(context *visited) {
 static void put_back(context *visited, CUdeviceptr address, CUstream stream, uint64_t keep) {
     if (driver.cuMemFreeAsync(address, stream) != CUDA_SUCCESS)
         driver.cuMemFree_v2(address);
-    stream_finish_releases(visited, false);
+    stream_finish_releases(visited, ordered_is_in_force());
     driver.cuMemPoolTrimTo(visited->pool, keep);
 }
 
@@ -223,9 +223,11 @@ void mempool_trim(context *visited, trim_depth depth) {
         return;
     }
     bool keeps_floor = depth == TRIM_IDLE && (!visited->pool_is_retired || visited->pool_is_lent);
-    driver.cuMemPoolTrimTo(visited->pool, keeps_floor ? retention_of(visited).floor : 0);
+    uint64_t floor = keeps_floor ? retention_of(visited).floor : 0;
+    driver.cuMemPoolTrimTo(visited->pool, floor);
     visited->pool_refuses_from = 0;
-    visited->pool_untrimmed_since = 0;
+    /* What is left may be a block whose free is still queued on one of the program's streams. */
+    visited->pool_untrimmed_since = mempool_reserved(visited) > floor ? clock_precise() : 0;
 }
 
 static void stop_reusing(pool_block *block, void *device_shelf) {

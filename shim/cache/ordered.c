@@ -4,6 +4,7 @@
 #include "shim/cache/capture.h"
 #include "shim/cache/evict.h"
 #include "shim/cache/stream.h"
+#include "shim/cache/wait.h"
 #include "shim/clock.h"
 #include "shim/lock.h"
 #include "shim/runtime.h"
@@ -131,10 +132,11 @@ static void cache_oldest(context *owner) {
 }
 
 /* The backing mutex makes this the only thread that takes from the list. */
-static void poll_context(context *pinned, void *waits) {
+static void poll_context(context *pinned, void *data) {
+    (void)data;
     VISIT(visit, pinned);
     for (CUevent event; visit.status == CUDA_SUCCESS && (event = oldest_event(pinned));) {
-        if ((waits ? driver.cuEventSynchronize : driver.cuEventQuery)(event) != CUDA_SUCCESS)
+        if (driver.cuEventQuery(event) != CUDA_SUCCESS)
             return;
         cache_oldest(pinned);
         driver.cuEventDestroy_v2(event);
@@ -146,9 +148,16 @@ void ordered_poll(void) {
         context_each(poll_context, NULL);
 }
 
+/* The wait is made without the mutex, so not on the events, which a poll may destroy. */
+static void drain_context(context *pinned, void *data) {
+    poll_context(pinned, data);
+    if (oldest_event(pinned) && wait_unseen_by_captures(pinned) == CUDA_SUCCESS)
+        poll_context(pinned, data);
+}
+
 void ordered_drain(void) {
     if (config.free == FREE_ORDERED)
-        context_each(poll_context, &(bool){true});
+        context_each(drain_context, NULL);
 }
 
 void ordered_abandon(context *ended) {

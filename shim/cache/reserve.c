@@ -66,7 +66,8 @@ bool reserve_release(context *pinned) {
     if (!unused)
         return false;
     VISIT_UNLOCKED(visit, pinned);
-    driver.cuMemFreeHost(host_pointer(unused->start - GUARD));
+    if (visit.status == CUDA_SUCCESS)
+        driver.cuMemFreeHost(host_pointer(unused->start - GUARD));
     free(unused);
     return true;
 }

@@ -1,6 +1,6 @@
-/* The shim's own stream in a context, on which it frees memory without waiting for the program.
+/* The shim's own stream in a context, on which it frees and fills memory beside the program.
  *
- * The driver takes such memory back only when a host wait shows that the stream got there. A fence
+ * The driver takes freed memory back only when a host wait shows that the stream got there. A fence
  * on the whole context can hold the stream up; an event then marks the place, to be asked later.
  * Functions on a `visited` context run within a visit; none holds the state lock. */
 #ifndef POOLSHIM_STREAM_H
@@ -19,6 +19,9 @@ void stream_collect_releases(context *visited);
 
 /* Waits for them instead, and for a thread that is making some. False if none was held up. */
 bool stream_await_releases(context *pinned);
+
+/* Sets every byte, and waits until that is done. */
+CUresult stream_fill(context *pinned, CUdeviceptr address, uint64_t size, unsigned char value);
 
 /* Beside a pool the stream slows every wait for the context, so an unused one is destroyed. */
 enum { FREES_BEFORE_STREAM_RETIRES = 1024 };

@@ -19,7 +19,8 @@
 /* Its holder alone sets `closing`, and alone removes contexts from the list. */
 static pthread_mutex_t teardown_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* Under the state lock: those of the contexts whose teardown has no more pins to wait for. */
+/* Under the state lock: those of the contexts whose teardown no longer waits for any but flushes.
+ */
 static uint64_t ending_devices;
 
 typedef struct {
@@ -35,9 +36,9 @@ static bool selects(selection chosen, const context *candidate) {
     return candidate->handle == chosen.handle && !(chosen.spares && candidate->id == chosen.spared);
 }
 
-static bool is_any_closing_context_pinned(void) {
+static bool is_any_closing_context_pinned(bool by_flushes_too) {
     const context *each = contexts;
-    while (each && !(each->closing && each->pins))
+    while (each && !(each->closing && each->pins > (by_flushes_too ? 0 : each->flush_pins)))
         each = each->next;
     return each;
 }
@@ -47,12 +48,15 @@ static void begin_closing(selection chosen) {
     lock_state();
     for (context *each = contexts; each; each = each->next)
         each->closing = selects(chosen, each);
-    for (unsigned attempt = 0; is_any_closing_context_pinned(); attempt++)
+    for (unsigned attempt = 0; is_any_closing_context_pinned(false); attempt++)
         yield_state(attempt);
     for (context *each = contexts; each; each = each->next) {
         each->is_ending = each->closing;
         ending_devices |= each->closing ? device_bit(each->device) : 0;
     }
+    /* Flushes are shut out first, or threads that keep retrying would pin it for ever. */
+    for (unsigned attempt = 0; is_any_closing_context_pinned(true); attempt++)
+        yield_state(attempt);
     unlock_state();
 }
 

@@ -292,6 +292,25 @@ SCENARIO(pool_block_freed_in_a_stream_can_be_had_again, .own_process = true, .wh
     device_block(nearly_all);
 }
 
+static void *churn_large_blocks(void *seed) {
+    uint64_t random = (uintptr_t)seed;
+    OK(cu.CtxSetCurrent(primary));
+    for (double end = seconds() + 2; seconds() < end;)
+        OK(cu.MemFree(device_block((100 + 2 * random_below(&random, 95)) * MIB)));
+    return NULL;
+}
+
+/* They never need more than 864 MiB, but keep flushing each other's idle blocks. */
+SCENARIO(threads_churn_on_a_nearly_full_card, .own_process = true, .whole_card = true,
+         .stress = true, .only = "bare native", .environment = "POOLSHIM_MAX_WASTE=0%") {
+    pthread_t threads[3];
+    device_block(truly_free() - 1000 * MIB);
+    for (uintptr_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread(churn_large_blocks, (void *)(i + 1));
+    for (size_t i = 0; i < COUNT(threads); i++)
+        OK(pthread_join(threads[i], NULL));
+}
+
 SCENARIO(as_many_blocks_fit, .simulated = true, .environment = "SIM_MEMORY_MIB=1024",
          .skip = "mempool") {
     static const size_t sizes[] = {MIB, 2 * MIB, 16 * MIB, 100 * MIB};

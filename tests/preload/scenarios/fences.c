@@ -127,19 +127,46 @@ static void *allocate_most_of_a_gibibyte(void *unused) {
     return unused;
 }
 
-SCENARIO(malloc_that_waits_for_a_fence_holds_up_no_other_thread, .own_process = true,
-         .whole_card = true, .skip = "mempool") {
-    device_block(truly_free() - GIB);
-    warm(POOLSHIM_DEVICE, 500 * MIB);
-    busy_stream busy = fence_behind_a_kernel(UNTIL_LET_GO);
-    pthread_t thread = start_thread(allocate_most_of_a_gibibyte, NULL);
+static void *pin_too_much(void *unused) {
+    CUdeviceptr block;
+    OK(cu.CtxSetCurrent(primary));
+    EQUAL(allocate(POOLSHIM_PINNED, &block, 64 * GIB), CUDA_ERROR_OUT_OF_MEMORY);
+    return unused;
+}
+
+static void check_holds_up_no_other_thread(void *(*waiter)(void *), busy_stream busy,
+                                           bool may_allocate) {
+    pthread_t thread = start_thread(waiter, NULL);
     sleep_ms(BRIEFLY);
     fence_behind(primary);
     reported_free();
-    device_block(4 * KIB);
+    if (may_allocate)
+        device_block(4 * KIB);
     CHECK(!has_finished(busy));
     let_go(busy);
     OK(pthread_join(thread, NULL));
+}
+
+SCENARIO(flush_behind_a_fence_holds_up_no_other_thread, .own_process = true, .whole_card = true,
+         .skip = "mempool") {
+    device_block(truly_free() - GIB);
+    warm(POOLSHIM_DEVICE, 500 * MIB);
+    check_holds_up_no_other_thread(allocate_most_of_a_gibibyte, fence_behind_a_kernel(UNTIL_LET_GO),
+                                   true);
+}
+
+SCENARIO(fill_behind_a_fence_holds_up_no_other_thread, .only = "bare auto",
+         .environment = "POOLSHIM_FILL=zero") {
+    check_holds_up_no_other_thread(allocate_most_of_a_gibibyte, fence_behind_a_kernel(UNTIL_LET_GO),
+                                   false);
+}
+
+SCENARIO(pinned_flush_after_an_ordered_free_holds_up_no_other_thread, .simulated = true,
+         .own_process = true, .only = "ordered") {
+    void *block = pinned_block(MIB);
+    busy_stream busy = keep_busy(UNTIL_LET_GO);
+    OK(cu.MemFreeHost(block));
+    check_holds_up_no_other_thread(pin_too_much, busy, true);
 }
 
 static atomic_bool stopping;

@@ -149,6 +149,19 @@ SCENARIO(idle_time_is_ten_seconds, .own_process = true, .slow = true, .only = "a
     check_idle_memory_goes_back(10, 2);
 }
 
+SCENARIO(block_whose_free_was_long_queued_goes_back, .whole_card = true,
+         .environment = "POOLSHIM_IDLE_TIME=100ms") {
+    let_go(keep_busy(1));
+    size_t before = truly_free();
+    CUdeviceptr block = device_block(60 * MIB);
+    busy_stream busy = keep_busy(UNTIL_LET_GO);
+    OK(cu.MemFreeAsync(block, busy.stream));
+    sleep_ms(400);
+    let_go(busy);
+    for (double end = seconds() + 5; truly_free() + 16 * MIB < before; sleep_ms(10))
+        CHECK(seconds() < end);
+}
+
 static size_t true_size(CUdeviceptr block) {
     size_t size;
     OK(raw.MemGetAddressRange(NULL, &size, block));

@@ -126,6 +126,29 @@ SCENARIO(flush_reaches_a_context_that_is_closing, .simulated = true, .own_proces
     OK(pthread_join(thread, NULL));
 }
 
+static void *retry_until_there_is_room(void *unused) {
+    CUdeviceptr block;
+    OK(cu.CtxSetCurrent(primary));
+    for (double end = seconds() + 1.5; cu.MemAlloc(&block, 100 * MIB) != CUDA_SUCCESS;)
+        CHECK(seconds() < end);
+    return unused;
+}
+
+SCENARIO(threads_that_retry_do_not_starve_a_teardown, .simulated = true, .own_process = true,
+         .only = "bare auto") {
+    CUcontext other;
+    pthread_t threads[32];
+    OK(cu.CtxCreate(&other, 0, 0));
+    device_block(MIB);
+    device_block(truly_free() - 16 * MIB);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread(retry_until_there_is_room, NULL);
+    sleep_ms(BRIEFLY);
+    OK(cu.CtxDestroy(other));
+    for (size_t i = 0; i < COUNT(threads); i++)
+        OK(pthread_join(threads[i], NULL));
+}
+
 static void *cycle_contexts_with_idle_memory(void *unused) {
     for (CUcontext other; !stopping;) {
         OK(cu.CtxCreate(&other, 0, 0));
