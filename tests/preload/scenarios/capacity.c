@@ -304,7 +304,7 @@ static void *churn_large_blocks(void *seed) {
 SCENARIO(threads_churn_on_a_nearly_full_card, .own_process = true, .whole_card = true,
          .stress = true, .only = "bare native", .environment = "POOLSHIM_MAX_WASTE=0%") {
     pthread_t threads[3];
-    device_block(truly_free() - 1000 * MIB);
+    device_block(truly_free() - 880 * MIB);
     for (uintptr_t i = 0; i < COUNT(threads); i++)
         threads[i] = start_thread(churn_large_blocks, (void *)(i + 1));
     for (size_t i = 0; i < COUNT(threads); i++)

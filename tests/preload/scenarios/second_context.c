@@ -129,7 +129,7 @@ SCENARIO(flush_reaches_a_context_that_is_closing, .simulated = true, .own_proces
 static void *retry_until_there_is_room(void *unused) {
     CUdeviceptr block;
     OK(cu.CtxSetCurrent(primary));
-    for (double end = seconds() + 1.5; cu.MemAlloc(&block, 100 * MIB) != CUDA_SUCCESS;)
+    for (double end = seconds() + 1.5; cu.MemAlloc(&block, 32 * MIB) != CUDA_SUCCESS;)
         CHECK(seconds() < end);
     return unused;
 }
@@ -137,7 +137,7 @@ static void *retry_until_there_is_room(void *unused) {
 SCENARIO(threads_that_retry_do_not_starve_a_teardown, .simulated = true, .own_process = true,
          .only = "bare auto") {
     CUcontext other;
-    pthread_t threads[32];
+    pthread_t threads[128];
     OK(cu.CtxCreate(&other, 0, 0));
     device_block(MIB);
     device_block(truly_free() - 16 * MIB);
