@@ -131,7 +131,8 @@ busy_stream keep_busy(unsigned milliseconds) {
     return busy;
 }
 
-bool has_finished(busy_stream busy) {
+/* A simulated kernel writes the word on whichever thread runs it. */
+__attribute__((no_sanitize("thread"))) bool has_finished(busy_stream busy) {
     return *busy.finished;
 }
 

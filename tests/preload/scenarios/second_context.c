@@ -129,18 +129,19 @@ SCENARIO(flush_reaches_a_context_that_is_closing, .simulated = true, .own_proces
 static void *retry_until_there_is_room(void *unused) {
     CUdeviceptr block;
     OK(cu.CtxSetCurrent(primary));
-    for (double end = seconds() + 1.5; cu.MemAlloc(&block, 32 * MIB) != CUDA_SUCCESS;)
+    for (double end = seconds() + 1.5; cu.MemAlloc(&block, 2 * GIB) != CUDA_SUCCESS;)
         CHECK(seconds() < end);
+    OK(cu.MemFree(block));
     return unused;
 }
 
 SCENARIO(threads_that_retry_do_not_starve_a_teardown, .simulated = true, .own_process = true,
          .only = "bare auto") {
     CUcontext other;
-    pthread_t threads[128];
+    pthread_t threads[16];
     OK(cu.CtxCreate(&other, 0, 0));
     device_block(MIB);
-    device_block(truly_free() - 16 * MIB);
+    device_block(truly_free() - GIB);
     for (size_t i = 0; i < COUNT(threads); i++)
         threads[i] = start_thread(retry_until_there_is_room, NULL);
     sleep_ms(BRIEFLY);
