@@ -1,8 +1,8 @@
 /* The shim's record of a CUDA context, known by its id because a reset keeps the handle.
  *
  * A thread pins a context before it uses it without the state lock. Teardown marks it closing,
- * which bars new pins but a flush's,
- * and waits for the pins to go; so a pinned context stays alive and listed. */
+ * which bars new pins, and waits for the pins to go; so a pinned context stays alive and listed.
+ * A flush may still pin a closing context, until no other kind of pin is left. */
 #ifndef POOLSHIM_CONTEXT_H
 #define POOLSHIM_CONTEXT_H
 
@@ -90,8 +90,7 @@ void context_unpin(context *pinned);
 /* Calls `visit` on each open context, pinned and without the lock. Call it without the lock. */
 void context_each(void (*visit)(context *pinned, void *data), void *data);
 
-/* The same, and each closing one that is still alive. This delays a teardown, so it is for a flush.
- */
+/* For a flush: the same, and each closing context that is not yet ending. */
 void context_each_alive(void (*visit)(context *pinned, void *data), void *data);
 
 /* The shim's own driver calls run inside a visit: with the context current, its backing mutex

@@ -12,7 +12,7 @@
 /* These run under the state lock. */
 
 extern uint64_t doomed_blocks, postponed_bytes;
-extern uint64_t completed_releases; /* of a block, or of a whole context */
+extern uint64_t completed_releases; /* rises whenever memory may have gone back to the driver */
 
 /* For an idle block, or one that the pool has just evicted. */
 void evict_block(pool_block *block);

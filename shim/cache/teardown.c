@@ -19,8 +19,7 @@
 /* Its holder alone sets `closing`, and alone removes contexts from the list. */
 static pthread_mutex_t teardown_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* Under the state lock: those of the contexts whose teardown no longer waits for any but flushes.
- */
+/* Under the state lock. Set from when a context is ending until its teardown is over. */
 static uint64_t ending_devices;
 
 typedef struct {
