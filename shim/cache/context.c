@@ -170,3 +170,8 @@ void context_leave(context_visit *visit) {
     context_leave_unlocked(visit);
     pthread_mutex_unlock(&visit->context->backing_mutex);
 }
+
+CUevent context_new_event(void) {
+    CUevent event = NULL;
+    return driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS ? event : NULL;
+}

@@ -120,4 +120,7 @@ void context_leave_unlocked(context_visit *visit);
 CUresult context_make_current(const context *pinned, bool *pushed);
 void context_restore(bool pushed);
 
+/* Within a visit: an event that keeps no time, or NULL. */
+CUevent context_new_event(void);
+
 #endif

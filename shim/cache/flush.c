@@ -27,7 +27,7 @@ typedef struct {
 
 static bool empty_pool(context *pinned) {
     VISIT(visit, pinned);
-    if (visit.status != CUDA_SUCCESS || !pinned->pool)
+    if (visit.status != CUDA_SUCCESS)
         return false;
     uint64_t reserved = mempool_reserved(pinned);
     mempool_trim(pinned, TRIM_ALL);

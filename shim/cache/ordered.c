@@ -52,10 +52,7 @@ void ordered_settle(void) {
 }
 
 static CUevent create_event(context *visited) {
-    CUevent event = NULL;
-    bool created =
-        stream_of(visited) && driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
-    return created ? event : NULL;
+    return stream_of(visited) ? context_new_event() : NULL;
 }
 
 /* A capture does not hold off for ever, and the mutex may have taken long to get. */

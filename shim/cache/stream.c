@@ -21,9 +21,8 @@ CUstream stream_of(context *visited) {
 }
 
 static bool place_marker(context *visited) {
-    if (!visited->marker &&
-        driver.cuEventCreate(&visited->marker, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-        visited->marker = NULL;
+    if (!visited->marker)
+        visited->marker = context_new_event();
     return visited->marker &&
            driver.cuEventRecord(visited->marker, visited->stream) == CUDA_SUCCESS;
 }
@@ -89,12 +88,8 @@ static CUresult begin_fill(context *pinned, CUdeviceptr address, uint64_t size, 
         stream ? driver.cuMemsetD8Async(address, value, size, stream) : CUDA_ERROR_OUT_OF_MEMORY;
     if (status != CUDA_SUCCESS)
         return status;
-    if (!context_may_be_fenced(pinned) ||
-        driver.cuEventCreate(done, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
-        *done = NULL;
-        return driver.cuStreamSynchronize(stream);
-    }
-    return driver.cuEventRecord(*done, stream);
+    *done = context_may_be_fenced(pinned) ? context_new_event() : NULL;
+    return *done ? driver.cuEventRecord(*done, stream) : driver.cuStreamSynchronize(stream);
 }
 
 CUresult stream_fill(context *pinned, CUdeviceptr address, uint64_t size, unsigned char value) {

@@ -46,9 +46,8 @@ CUresult wait_unseen_by_captures(const context *pinned) {
 }
 
 static bool probe_shows_quiet(context *visited) {
-    if (!visited->probe &&
-        driver.cuEventCreate(&visited->probe, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-        visited->probe = NULL;
+    if (!visited->probe)
+        visited->probe = context_new_event();
     if (!visited->probe || !capture_exclude())
         return false;
     CUresult status = driver.cuCtxRecordEvent(visited->handle, visited->probe);
