@@ -7,9 +7,9 @@ enum {
     LADDER_RUNGS = 8,
     BUDGET_RUNGS = 4,
     FINE_RUNGS = 3,
-    WASTE_CHOICES = 2,
+    WASTE_CHOICES = 3,
     IDLE_CHOICES = 2,
-    FIRST_TRIALS = 5
+    FIRST_TRIALS = 3 + WASTE_CHOICES
 };
 
 _Static_assert(CACHED_KIND_COUNT *(FIRST_TRIALS + (LADDER_RUNGS + BUDGET_RUNGS + FINE_RUNGS + 1) *
@@ -18,7 +18,9 @@ _Static_assert(CACHED_KIND_COUNT *(FIRST_TRIALS + (LADDER_RUNGS + BUDGET_RUNGS +
                "every trial has a place");
 
 static const amount automatic = {AMOUNT_AUTO, 0};
-static const amount wastes[WASTE_CHOICES] = {{AMOUNT_AUTO, 0}, {AMOUNT_SHARE, SHARE_WHOLE}};
+/* Under a tight budget, memory is better spent on idle blocks than on waste in live ones. */
+static const amount wastes[WASTE_CHOICES] = {
+    {AMOUNT_AUTO, 0}, {AMOUNT_SHARE, SHARE_WHOLE}, {AMOUNT_SHARE, SHARE_WHOLE / 4}};
 
 static bool same_amount(amount a, amount b) {
     return a.form == b.form && a.value == b.value;

@@ -6,7 +6,7 @@
 
 #include "report/tune/pass.h"
 
-enum { SEARCH_MAX_TRIALS = 144 };
+enum { SEARCH_MAX_TRIALS = 204 };
 
 typedef struct {
     trace_source source;

@@ -25,10 +25,10 @@ def one_at_a_time(sizes):
     return [(action, 0, size) for size in sizes for action in ("allocate", "free")]
 
 
-def churn(count):
+def churn(count, live=32):
     chance, sizes = random.Random(5), {}
     for _ in range(count):
-        block = chance.randrange(32)
+        block = chance.randrange(live)
         if block in sizes:
             yield "free", block, sizes[block]
         sizes[block] = int(2 ** chance.uniform(10, 26))
@@ -79,6 +79,12 @@ class Tune(TestCase):
             self.assertLessEqual(int(got["peak_held_bytes"]), budget)
             hits.append(int(got["hits"]))
         self.assertTrue(hits[0] < hits[1] < hits[2], hits)
+
+    def test_a_tight_budget_gets_less_waste(self):
+        trace = self.write("t.csv", log(churn(10000, live=256)))
+        least = min(int(row["peak_held_bytes"]) for row in self.tuned(trace))
+        chosen = recommended(self.tuned(trace, "--budget", least + 250 * MIB))
+        self.assertEqual(chosen["max_waste"], "25%")
 
     def test_good_defaults_are_left_alone(self):
         result = poolshim("tune", "-", stdin=log(one_at_a_time([4 * MIB] * 100)))
